@@ -4,6 +4,7 @@ Chunks go straight through zarr's codecs. zarr's own indexing would read a lost 
 values without a word, and sends the reads of all threads through one event loop.
 """
 
+import math
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -30,7 +31,10 @@ blosc.use_threads = False  # As zarr sets it: the callers' threads are the paral
 
 
 def default_chunk_variants(n_samples: int) -> int:
-    return min(max(_CHUNK_GENOTYPES // n_samples, 1), _MOST_DEFAULT_ROWS)
+    rows = min(max(_CHUNK_GENOTYPES // n_samples, 1), _MOST_DEFAULT_ROWS)
+    # Blosc does not shuffle the end of a chunk unless it holds a multiple of 8 calls.
+    step = 8 // math.gcd(n_samples, 8)
+    return rows - rows % step or rows
 
 
 @dataclass(frozen=True)

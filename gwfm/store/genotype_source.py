@@ -12,7 +12,7 @@ from gwfm.arrays import Floats, Ints
 MISSING_CALL = 3  # With 0, 1 and 2 it fills two bits, which is all that compression then keeps.
 DOSAGE_SCALE = 10_000
 MISSING_DOSAGE = MISSING_CALL * DOSAGE_SCALE
-_BLOCK_GENOTYPES = 1 << 20  # Small enough to stay in the processor's cache.
+_BLOCK_BYTES = 1 << 22  # Small enough to stay in the processor's cache.
 _MOST_BLOCK_ROWS = 1 << 14
 
 VARIANT_SCHEMA = pa.schema(
@@ -73,9 +73,9 @@ class GenotypeSource(ABC):
         """All variants in file order, from the start each time."""
 
 
-def block_rows(n_samples: int) -> int:
-    """How many variants to handle at a time."""
-    return min(max(_BLOCK_GENOTYPES // n_samples, 1), _MOST_BLOCK_ROWS)
+def block_rows(n_samples: int, genotype_bytes: int = 4) -> int:
+    """How many variants to handle at a time: more as int8 calls than as float32 dosages."""
+    return min(max(_BLOCK_BYTES // (genotype_bytes * n_samples), 1), _MOST_BLOCK_ROWS)
 
 
 def encode_dosages(dosages: Floats) -> Ints:

@@ -6,10 +6,14 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 
 from gwfm.arrays import Ints
 
 PART_ROWS = 1 << 14
+_HASHED_BYTES = 128  # The id of a long insertion can run to many thousands.
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+_FIRST_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
 
 
 def part_name(number: int) -> str:
@@ -19,7 +23,13 @@ def part_name(number: int) -> str:
 def encode_part(part: pa.RecordBatch) -> bytes:
     sink = pa.BufferOutputStream()
     repetitive = ["chrom", "effect_allele", "other_allele"]
-    pq.write_table(pa.table(part), sink, use_dictionary=repetitive, write_statistics=False)
+    pq.write_table(
+        pa.table(part),
+        sink,
+        use_dictionary=repetitive,
+        column_encoding={"position": "DELTA_BINARY_PACKED"},
+        write_statistics=False,
+    )
     return bytes(sink.getvalue())
 
 
@@ -45,7 +55,7 @@ class UniqueIds:
     """Renames the second `rs1` to `rs1:dup2`, and so on, in 8 bytes of memory a variant."""
 
     def __init__(self, batches: Iterable[pa.RecordBatch], n_variants: int) -> None:
-        hashes = np.empty(n_variants, np.int64)
+        hashes = np.empty(n_variants, np.uint64)
         filled = 0
         for batch in batches:
             hashes[filled : filled + len(batch)] = _hash_ids(batch)
@@ -70,6 +80,25 @@ class UniqueIds:
         return batch.set_column(0, "variant", pa.array(ids, pa.string()))
 
 
-def _hash_ids(batch: pa.RecordBatch) -> Ints:
-    ids = batch["variant"].to_numpy(zero_copy_only=False)
-    return np.fromiter(map(hash, ids), np.int64, len(ids))
+def text_bytes(texts: pa.StringArray) -> tuple[NDArray[np.uint8], Ints]:
+    """The texts end to end, and the length of each."""
+    _, offsets, content = texts.buffers()
+    ends = np.frombuffer(offsets, np.int32, len(texts) + 1, 4 * texts.offset)
+    return np.frombuffer(content, np.uint8)[ends[0] : ends[-1]], np.diff(ends)
+
+
+def _hash_ids(batch: pa.RecordBatch) -> NDArray[np.uint64]:
+    """Mixes in 8 bytes of every id at a time. Ids with equal hashes are compared as text."""
+    content, lengths = text_bytes(batch["variant"])
+    padded = np.concatenate([content, np.zeros(8, np.uint8)])
+    word_at = np.ndarray(len(content) + 1, "<u8", padded, strides=(1,))
+    starts = np.cumsum(lengths) - lengths
+    hashes = lengths.astype(np.uint64) * _MIXER
+    rows: slice | Ints = slice(None)
+    for done in range(0, min(lengths.max(initial=0), _HASHED_BYTES), 8):
+        if lengths.min() <= done:
+            rows = np.flatnonzero(lengths > done)
+        words = word_at[starts[rows] + done] & _FIRST_BYTES.take(lengths[rows] - done, mode="clip")
+        mixed = (hashes[rows] ^ words) * _MIXER
+        hashes[rows] = mixed ^ (mixed >> 32)
+    return hashes

@@ -21,7 +21,7 @@ from gwfm.store.genotype_chunks import CallAppender, CallArray, default_chunk_va
 from gwfm.store.genotype_manifest import Manifest, Stretch
 from gwfm.store.genotype_sorting import BatchFile, Spool, batch_file, natural_key, runs, spool
 from gwfm.store.genotype_source import DOSAGE_SCALE, Block, GenotypeSource
-from gwfm.store.genotype_variants import UniqueIds, encode_part, in_parts, part_name
+from gwfm.store.genotype_variants import UniqueIds, encode_part, in_parts, part_name, text_bytes
 
 log = logging.getLogger(__name__)
 
@@ -193,7 +193,7 @@ class _Writer:
     def _parts(self, stretches: list[_OpenStretch]) -> Iterator[pa.RecordBatch]:
         numbers = [number for stretch in stretches for number in stretch.batches]
         n_variants = sum(stretch.n_variants for stretch in stretches)
-        ids = UniqueIds(map(self.variants.__getitem__, numbers), n_variants)
+        ids = UniqueIds(in_parts(map(self.variants.__getitem__, numbers)), n_variants)
         yield from map(ids.rename, in_parts(map(self.variants.__getitem__, numbers)))
         self.counts[RENAMED] += ids.n_renamed
 
@@ -223,10 +223,9 @@ def _content_hash(part: pa.RecordBatch) -> bytes:
     digest = xxhash.xxh3_128()
     for column in part.columns:
         if pa.types.is_string(column.type):
-            _, offsets, text = column.buffers()
-            ends = np.frombuffer(offsets, np.int32, len(column) + 1, 4 * column.offset)
-            digest.update(np.diff(ends).data)
-            digest.update(text[int(ends[0]) : int(ends[-1])])
+            content, lengths = text_bytes(column)
+            digest.update(lengths.data)
+            digest.update(content.data)
         else:
             digest.update(column.to_numpy().data)
     return digest.digest()

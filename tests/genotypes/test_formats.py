@@ -53,6 +53,7 @@ CONVERSIONS = {
 @pytest.mark.parametrize("name", CONVERSIONS)
 def test_haploid_half_multiallelic_and_filtered_sites(name, shell, load, tmp_path, monkeypatch):
     monkeypatch.setattr(genotype_source, "_MOST_BLOCK_ROWS", 3)  # Ends inside the split site.
+    monkeypatch.setattr(streams, "_BATCH_CHARACTERS", 20)  # Ends among the ## lines.
     write_vcf(tmp_path / "in.vcf", "abcd", SITES, META)
     for line in CONVERSIONS[name]:
         shell(tmp_path, line)

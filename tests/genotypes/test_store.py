@@ -7,14 +7,17 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pytest
 import zarr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gwfm.errors import GwfmError, InputError
+from gwfm.io.genotypes import formats, streams
 from gwfm.pipeline.importing import describe_genotypes, import_genotypes
-from gwfm.store.genotype_variants import PART_ROWS
+from gwfm.store.genotype_chunks import default_chunk_variants
+from gwfm.store.genotype_variants import PART_ROWS, UniqueIds
 from gwfm.store.genotypes import is_store, open_store
 from tests.genotypes.panels import as_bed, assert_holds, contents, make_panel
 
@@ -222,3 +225,26 @@ def test_the_command(panel, bed, cli, tmp_path):
         "--chunk-variants"
         in cli("import", bed, "--out", moved, "--chunk-variants", 0, fails=True).stderr
     )
+
+
+@given(st.lists(st.from_regex(r"(rs12345|x{200})?[aé]{0,3}", fullmatch=True), min_size=1))
+def test_only_equal_ids_are_renamed(ids):
+    batch = pa.record_batch({"variant": ["before", *ids]}).slice(1)
+    halves = [batch.slice(0, len(ids) // 2), batch.slice(len(ids) // 2)]
+    renamed = UniqueIds(halves, len(ids)).rename(batch)["variant"].to_pylist()
+    copies = [ids[: row + 1].count(name) for row, name in enumerate(ids)]
+    assert renamed == [
+        name if copy == 1 else f"{name}:dup{copy}" for name, copy in zip(ids, copies, strict=True)
+    ]
+
+
+def test_a_variant_table_too_large_to_keep_is_parsed_again(panel, bed, load, monkeypatch):
+    monkeypatch.setattr(streams, "_BATCH_CHARACTERS", 100)
+    monkeypatch.setattr(formats, "_KEPT_TABLE_BYTES", 500)
+    assert_holds(load(bed), panel)
+
+
+def test_default_chunks_hold_a_multiple_of_eight_calls():
+    for n_samples in (1, 199, 1814, 2001, 15_003, 500_000):
+        assert default_chunk_variants(n_samples) * n_samples % 8 == 0
+    assert default_chunk_variants(2_000_001) == 1

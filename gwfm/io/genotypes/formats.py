@@ -39,15 +39,17 @@ _CONVERSIONS = {
     ".bed.gz": ("a compressed .bed", "gunzip --keep {file}"),
 }
 _SNIFFED_BYTES = 1 << 12
+_KEPT_TABLE_BYTES = 1 << 26
 
 
 def open_genotypes(urls: Sequence[str], positions: str | None = None) -> GenotypeSource:
     """Read and check the headers of genotype files. `positions` serves BIMBAM files."""
     problems = Problems()
     sources = []
-    for url in main_files(urls, problems):
+    files = main_files(urls, problems)
+    for url in files:
         with problems.collect():
-            sources.append(_open(url, positions))
+            sources.append(_open(url, positions, _KEPT_TABLE_BYTES // len(files)))
     problems.raise_if_any()
     source = sources[0] if len(sources) == 1 else JoinedSource(sources)
     if positions is not None and positions not in source.files:
@@ -58,7 +60,7 @@ def open_genotypes(urls: Sequence[str], positions: str | None = None) -> Genotyp
     return source
 
 
-def _open(url: str, positions: str | None) -> GenotypeSource:
+def _open(url: str, positions: str | None, spare_bytes: int) -> GenotypeSource:
     # Each reader is imported here, so that a run pays only for the library that it uses.
     if is_store(url):
         return StoreSource(url)
@@ -69,7 +71,7 @@ def _open(url: str, positions: str | None) -> GenotypeSource:
     if files := plink_files(url):
         from gwfm.io.genotypes.plink import PlinkSource
 
-        return PlinkSource(*files)
+        return PlinkSource(*files, spare_bytes)
     _refuse_other_formats(url)
     with open_content(url) as content:
         start = content.read(_SNIFFED_BYTES)

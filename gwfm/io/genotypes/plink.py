@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pgenlib
@@ -12,8 +13,8 @@ from gwfm.arrays import Floats, Ints
 from gwfm.errors import InputError
 from gwfm.io.genotypes import records
 from gwfm.io.genotypes.declarations import declared_genome
-from gwfm.io.genotypes.plink_tables import Sites, read_meta_lines, read_samples, read_sites
-from gwfm.io.genotypes.streams import cut_short
+from gwfm.io.genotypes.plink_tables import Sites, read_samples, read_sites
+from gwfm.io.genotypes.streams import cut_short, leading_lines
 from gwfm.io.remote import file_size, local_copy, open_file
 from gwfm.store.genotype_sorting import natural_key
 from gwfm.store.genotype_source import (
@@ -33,16 +34,20 @@ _SAMPLED_BYTES = 1 << 20
 
 
 class PlinkSource(GenotypeSource):
-    """The counted allele is column 5 of a .bim, which is ALT in a .pvar."""
+    """The counted allele is column 5 of a .bim, which is ALT in a .pvar.
 
-    def __init__(self, calls: str, variants: str, samples: str) -> None:
+    The variant file is checked whole before any call is read. If its table fits in `spare_bytes`,
+    it is kept and not parsed again.
+    """
+
+    def __init__(self, calls: str, variants: str, samples: str, spare_bytes: int) -> None:
         self.files = [calls, variants, samples]
         with open_file(calls) as handle:
             self._header = handle.read(_HEADER_BYTES)
         self._check_magic()
         self.samples = read_samples(samples)
-        self.chromosome_lengths, self.build = declared_genome(read_meta_lines(variants))
-        self._survey_variants()
+        self.chromosome_lengths, self.build = declared_genome(leading_lines(variants, "##"))
+        self._survey_variants(spare_bytes)
         self._check_shape()
         if self._header[2] == _BED:
             self._check_spare_bits()
@@ -57,18 +62,23 @@ class PlinkSource(GenotypeSource):
                 shape = self.samples.count, len(self._alternatives)
                 with pgenlib.PgenReader(os.fsencode(path), *shape, None, offsets) as reader:
                     calls = _CallReader(reader, self.samples.count, self._may_hold_dosages())
-                    for sites in read_sites(variants_url):
+                    for sites in self._kept_sites or read_sites(variants_url):
                         yield from calls.read(sites)
             except RuntimeError as error:
                 raise cut_short(url, f"pgenlib says {str(error).strip()!r}") from error
 
-    def _survey_variants(self) -> None:
+    def _survey_variants(self, spare_bytes: int) -> None:
+        self._kept_sites: list[Sites] = []
         labels: set[str] = set()
         alternatives = [np.empty(0, np.uint8)]
         for sites in read_sites(self.files[1]):
             placed = sites.variants["position"].to_numpy() > 0
             labels.update(pc.unique(sites.variants["chrom"].filter(placed)).to_pylist())
             alternatives.append(sites.alternatives.astype(np.uint8))
+            self._kept_sites.append(sites)
+            spare_bytes -= sites.variants.nbytes + sites.alternatives.nbytes
+            if spare_bytes < 0:
+                self._kept_sites.clear()
         self._alternatives = np.concatenate(alternatives)
         self.n_variants = int(self._alternatives.sum())
         self.chromosomes = sorted(labels, key=natural_key)
@@ -137,11 +147,15 @@ class _CallReader:
     as_dosages: bool
     next_site: int = 0
 
+    @property
+    def _dtype(self) -> np.dtype[Any]:
+        return np.dtype(np.float32 if self.as_dosages else np.int8)
+
     def read(self, sites: Sites) -> Iterator[Block]:
         first_rows = np.append(0, np.cumsum(sites.alternatives))
         n_split = int(np.count_nonzero(sites.alternatives > 1))
         counts = {records.SPLIT: n_split, records.FILTERED: sites.n_filtered}
-        size = block_rows(self.n_samples)
+        size = block_rows(self.n_samples, self._dtype.itemsize)
         for start in range(0, len(sites.alternatives), size):
             calls = self._read_sites(sites.alternatives[start : start + size])
             variants = sites.variants.slice(first_rows[start], len(calls))
@@ -150,7 +164,7 @@ class _CallReader:
     def _read_sites(self, alternatives: Ints) -> Ints:
         first, self.next_site = self.next_site, self.next_site + len(alternatives)
         shape = (int(alternatives.sum()), self.n_samples)
-        values = np.empty(shape, np.float32 if self.as_dosages else np.int8)
+        values = np.empty(shape, self._dtype)
         read_range = self.reader.read_dosages_range if self.as_dosages else self.reader.read_range
         if len(values) == len(alternatives):
             read_range(first, self.next_site, values)

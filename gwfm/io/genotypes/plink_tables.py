@@ -59,17 +59,6 @@ def read_sites(url: str) -> Iterator[Sites]:
         yield Sites(variants, alternatives, n_filtered)
 
 
-def read_meta_lines(url: str) -> list[str]:
-    """The ## lines that a .pvar keeps from its VCF."""
-    found: list[str] = []
-    for lines in read_lines(url):
-        meta = lines.where(pc.starts_with(lines.column(0), "##").to_numpy(zero_copy_only=False))
-        found += map(" ".join, meta.fields.to_pylist())
-        if len(meta) < len(lines):
-            break
-    return found
-
-
 def _named_lines(
     url: str, layouts: Sequence[Sequence[str]], needed: Sequence[str]
 ) -> Iterator[tuple[Lines, Sequence[str]]]:

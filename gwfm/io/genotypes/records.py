@@ -18,6 +18,7 @@ MISSING_WORDS = pa.array(["", ".", "NA", "na", "NaN", "nan", "N/A"])
 SPLIT = "multi-allelic sites, split into one variant for each ALT allele"
 FILTERED = "sites that fail their FILTER and are kept (bcftools view -f PASS,. drops them)"
 _UNKNOWN_CHROMOSOMES = pa.array([*MISSING_WORDS.to_pylist(), NO_CHROMOSOME, "-9"])
+_MOST_POSITION_DIGITS = 15
 _ROUNDING = 0.005  # Imputation programs round each genotype probability before they sum them.
 
 
@@ -54,6 +55,8 @@ def variant_table(
 def parse_positions(lines: Lines, column: int) -> Ints:
     """Whole numbers, also as R writes them (1e+05); 0 where missing."""
     texts = lines.column(column)
+    if pc.ascii_is_decimal(texts).false_count == 0 and _longest(texts) <= _MOST_POSITION_DIGITS:
+        return np.asarray(texts.cast(pa.int64()))
     texts = pc.if_else(pc.is_in(texts, MISSING_WORDS), "0", texts)
     what = "a position in base pairs"
     positions = lines.numbers_in(texts, pa.float64(), what).to_numpy()
@@ -78,3 +81,7 @@ def checked_dosages(url: str, dosages: Floats, variants: pa.RecordBatch) -> Ints
         )
     needs_clipping = (low < 0).any() or (high > 2).any()
     return encode_dosages(np.clip(dosages, 0, 2) if needs_clipping else dosages)
+
+
+def _longest(texts: pa.StringArray) -> int:
+    return int(pc.binary_length(texts).to_numpy().max(initial=0))

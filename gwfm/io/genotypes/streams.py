@@ -1,6 +1,7 @@
 """Reading large genotype files as bytes or as fields, compressed or not."""
 
 import io
+import re
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -113,6 +114,19 @@ def read_lines(
             lines, numbers = lines.filter(keep), numbers[keep]
         if len(lines):
             yield Lines(url, pc.ascii_split_whitespace(lines), numbers)
+
+
+def leading_lines(url: str, prefix: str) -> list[str]:
+    """The lines at the top of a file that start with `prefix`, without splitting the rest."""
+    top = re.compile(rf"(?:\s*{re.escape(prefix)}.*)*+\s*")
+    found: list[str] = []
+    for text in _read_text(url):
+        match = top.match(text)
+        assert match is not None
+        found += filter(None, map(str.strip, match[0].split("\n")))
+        if match.end() < len(text):
+            break
+    return found
 
 
 def peek(url: str, batches: Iterator[Lines]) -> Lines:

@@ -12,10 +12,12 @@ from numpy.typing import NDArray
 from gwfm.arrays import Ints
 from gwfm.errors import InputError
 from gwfm.io.genotypes import records
-from gwfm.io.genotypes.alleles import PADDING_ALLELE, call_dosages, imputed_dosages
+from gwfm.io.genotypes.alleles import call_dosages, diploid_calls, imputed_dosages
 from gwfm.io.genotypes.declarations import declared_genome
 from gwfm.io.genotypes.streams import cut_short
-from gwfm.store.genotype_source import MISSING_CALL, Block, GenotypeSource, block_rows
+from gwfm.io.genotypes.zarr_rows import RowReader
+from gwfm.store.folder import Folder
+from gwfm.store.genotype_source import Block, GenotypeSource, block_rows
 
 _REQUIRED = ("sample_id", "contig_id", "variant_contig", "variant_position", "variant_allele")
 _CALLS = ("call_genotype", "call_DS")
@@ -23,7 +25,8 @@ _OPTIONAL = ("variant_id", "variant_filter", "filter_id", "contig_length", "regi
 # A row of region_index starts: chunk, contig, first position, last position.
 _INDEX_COLUMNS = {"variant_contig": 1, "variant_position": 3}
 _MOST_CALLS_ALL_REFERENCE = 10_000
-_BLOCKS_A_READ = 8  # Each read from zarr has a fixed cost of about a millisecond.
+_SITES_A_TABLE = 1 << 14
+_BLOCKS_A_READ = 8  # Each read through zarr has a fixed cost of about a millisecond.
 
 
 class VczSource(GenotypeSource):
@@ -37,6 +40,9 @@ class VczSource(GenotypeSource):
             found = {name: group.get(name) for name in (*_REQUIRED, *_CALLS, *_OPTIONAL)}
             self._arrays = {name: x for name, x in found.items() if isinstance(x, zarr.Array)}
             self._check_arrays()
+            self._readers = {
+                name: RowReader(array, Folder(url) / name) for name, array in self._arrays.items()
+            }
             self.samples = records.checked_samples(url, self._texts("sample_id").to_pylist())
             self._contigs = self._texts("contig_id")
             meta: Any = group.attrs.get("vcf_meta_information", [])
@@ -47,28 +53,33 @@ class VczSource(GenotypeSource):
                 self.chromosome_lengths = {label: length for label, length in pairs if length > 0}
 
     def blocks(self) -> Iterator[Block]:
-        positions = self._arrays["variant_position"]
-        calls = next(self._arrays[name] for name in _CALLS if name in self._arrays)
-        wanted = _BLOCKS_A_READ * block_rows(self.samples.count)
-        step = calls.chunks[0] * max(wanted // calls.chunks[0], 1)
+        calls = next(name for name in _CALLS if name in self._arrays)
+        n_sites, height = self._arrays[calls].shape[0], self._arrays[calls].chunks[0]
+        n_blocks = 1 if self._readers[calls].is_direct else _BLOCKS_A_READ
+        call_step = height * max(n_blocks * block_rows(self.samples.count) // height, 1)
+        step = call_step * max(_SITES_A_TABLE // call_step, 1)
         with self._reading():
             self._check_chunks()
-        for start in range(0, positions.shape[0], step):
+        for start in range(0, n_sites, step):
             with self._reading():
-                yield from self._blocks_in(slice(start, start + step))
+                yield from self._blocks_in(slice(start, min(start + step, n_sites)), call_step)
 
-    def _blocks_in(self, sites: slice) -> Iterator[Block]:
+    def _blocks_in(self, sites: slice, call_step: int) -> Iterator[Block]:
         variants, site, allele = self._variants(sites)
-        alleles, values = (self._read(x, sites) if x in self._arrays else None for x in _CALLS)
         counts = {
             records.SPLIT: int(np.count_nonzero(allele == 2)),
             records.FILTERED: self._count_filtered(sites),
         }
-        size = block_rows(self.samples.count)
-        for start in range(0, len(site), size):
-            rows = slice(start, start + size)
-            calls = self._calls(variants[rows], site[rows], allele[rows], alleles, values)
-            yield Block(variants[rows], calls, counts if start == 0 else {})
+        size = block_rows(self.samples.count, 4 if "call_DS" in self._arrays else 2)
+        for first in range(0, sites.stop - sites.start, call_step):
+            held = slice(sites.start + first, sites.start + first + call_step)
+            alleles, values = (self._read(x, held) if x in self._arrays else None for x in _CALLS)
+            low, high = np.searchsorted(site, [first, first + call_step]).tolist()
+            for start in range(low, high, size):
+                rows = slice(start, min(start + size, high))
+                table = variants[rows]
+                calls = self._calls(table, site[rows] - first, allele[rows], alleles, values)
+                yield Block(table, calls, counts if start == 0 else {})
 
     def _variants(self, sites: slice) -> tuple[pa.RecordBatch, Ints, Ints]:
         """One variant for each alternative allele, with its site and its allele's number."""
@@ -107,8 +118,8 @@ class VczSource(GenotypeSource):
             dosages = imputed_dosages(chosen, alleles, allele[:, None])
             return records.checked_dosages(self._url, dosages, variants)
         assert alleles is not None
-        if biallelic and alleles.dtype == np.int8 and alleles.shape[2] == 2 and alleles.max() <= 1:
-            return _diploid_calls(alleles)
+        if alleles.dtype == np.int8 and alleles.shape[2] == 2:
+            return diploid_calls(alleles, allele)
         dosages = call_dosages(alleles, allele[:, None].astype(alleles.dtype))
         return records.checked_dosages(self._url, dosages, variants)
 
@@ -151,7 +162,7 @@ class VczSource(GenotypeSource):
         return array.nchunks if name in ("variant_contig", "variant_filter") else 0
 
     def _read(self, name: str, sites: slice = slice(None)) -> NDArray[Any]:
-        return np.asarray(self._arrays[name][sites])
+        return self._readers[name].read(sites)
 
     def _texts(self, name: str, sites: slice = slice(None)) -> pa.StringArray:
         return pa.array(_as_strings(self._read(name, sites)), pa.string())
@@ -167,20 +178,6 @@ class VczSource(GenotypeSource):
 def _as_strings(texts: NDArray[Any]) -> NDArray[np.object_]:
     """sgkit writes alleles as bytes."""
     return (texts.astype(str) if texts.dtype.kind == "S" else texts).astype(object)
-
-
-def _diploid_calls(alleles: Ints) -> Ints:
-    """`call_dosages` for the usual case, int8 pairs at biallelic sites, with no floats."""
-    pairs = np.ascontiguousarray(alleles).view("<i2")[..., 0]
-    first, second = pairs.astype(np.int8), (pairs >> 8).astype(np.int8)
-    if alleles.min() >= 0:
-        first += second
-        return first
-    np.copyto(second, first, where=second == PADDING_ALLELE)
-    missing = (first | second) < 0
-    first += second
-    np.copyto(first, MISSING_CALL, where=missing)
-    return first
 
 
 def _small_chunks(shape: tuple[int, ...], chunks: tuple[int, ...]) -> int:
