@@ -10,8 +10,10 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -87,21 +89,25 @@ def exact_rows(folder: Path) -> Iterator[Row]:
 
 
 def sampled_rows(folder: Path) -> Iterator[Row]:
-    """CPU time from z and R in memory. The truth is exact at 120 variants, else another seed."""
-    for variants, n_loci, repeats in ((120, 5, 5), (5_000, 2, 1)):
+    """CPU time from z and R in memory to probabilities and sets: for each locus, the least of some
+    repeats on both sides. The truth is exact at 120 variants, else another seed.
+    """
+    defaults = FinemapSettings()
+    for variants, n_loci, repeats in ((120, 20, 5), (5_000, 3, 1)):
         ours, theirs, errors = [], [], []
         for seed in range(n_loci):
             z, rows = simulate_locus(variants, 1_000, seed)
             ld = Correlations((rows @ rows.T).astype(np.float64))
+            finemap = partial(finemap_locus, z, ld, df=1_000)
             with one_core():
-                started = time.process_time()
-                for _ in range(repeats):
-                    result = finemap_locus(z, ld, FinemapSettings(), df=1_000)
-                ours.append((time.process_time() - started) / repeats)
+                call = partial(finemap, defaults)
+                ours.append(
+                    min(timeit.repeat(call, timer=time.process_time, number=1, repeat=repeats))
+                )
                 theirs.append(_susie_seconds(folder, z, ld.matrix, repeats))
             settings = FinemapSettings(exact=variants < 1_000, seed=2)
-            truth = finemap_locus(z, ld, settings, df=1_000, threads=os.cpu_count() or 1)
-            errors.append(np.abs(result.variant_probability - truth.variant_probability).max())
+            truth = finemap(settings, threads=os.cpu_count() or 1).variant_probability
+            errors.append(np.abs(finemap(defaults).variant_probability - truth).max())
         yield {
             "sampled, variants": variants,
             "gwfm CPU s": float(np.mean(ours)),

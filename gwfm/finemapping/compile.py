@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gwfm.finemapping import chains, coverage, exact, tree, walk
+from gwfm.finemapping import chains, coverage, exact, level, thinning, tree, walk
 from gwfm.finemapping.ld import Correlations, RowCache
 from gwfm.finemapping.model import build_model
 from gwfm.finemapping.scouting import scout
@@ -11,7 +11,8 @@ from gwfm.jit import are_compiled
 
 def is_compiled() -> bool:
     """Whether every kernel is loaded, or in numba's cache for this source and this processor."""
-    return are_compiled(walk.walk_tiles, tree._extend, chains._advance, coverage._add_products)
+    samplers = (level._extend, level._inherit, thinning.scale_to_draw, thinning._draw)
+    return are_compiled(walk.walk_tiles, *samplers, chains._advance, coverage._add_products)
 
 
 def compile_kernels() -> None:

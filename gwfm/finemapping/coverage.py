@@ -94,7 +94,11 @@ class GeneCoverage:
     def gene_probability(self) -> Floats:
         """The probability that each gene holds at least one causal variant."""
         none = self._held(1 - self._shares)
-        some = self._weights.sum() - none + none * self._residuals
+        some, seen = self._weights.sum() - none, self._expected - self._residuals
+        # The slope of "any" on the number held, in the sample, if that number is 0, 1 or 2.
+        variance = seen * (1 - seen) + 2 * (seen - some)
+        slope = np.divide(seen * none, variance, out=none.copy(), where=variance > _RARE)
+        some += slope.clip(0, 1) * self._residuals
         bounded = np.clip(some, self._expected / self._members.shape[1], self._expected)
         return np.asarray(np.where(self._expected < _RARE, self._expected, bounded.clip(max=1)))
 

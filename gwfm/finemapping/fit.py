@@ -163,6 +163,6 @@ def weigh_children(fit: Fit) -> tuple[float, float]:
     for j in range(len(weights)):
         root = 1 / math.sqrt(max(classes[D, j], floor))
         weights[j] *= classes[ODDS, j] * root
-        child_q[j] = q + (classes[E, j] * root) ** 2 if weights[j] > 0 else 0.0
+        child_q[j] = (q + (classes[E, j] * root) ** 2) * (weights[j] > 0)
     log_scale, total = weigh(child_q, weights, fit.scalars[DF])
     return log_scale + fit.scalars[LOG_FACTOR], total

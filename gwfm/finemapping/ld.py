@@ -92,9 +92,10 @@ class RowCache:
         return self._ld.block(self._variants[members])
 
     def fetch(self, members: Ints) -> None:
-        new = np.unique(members[self.slots[members] < 0])
-        if not len(new):
+        lacking = members[self.slots[members] < 0]
+        if not len(lacking):
             return
+        new = np.unique(lacking)
         fresh = self._ld.with_all(self._variants[new])
         if fresh.shape[1] > len(self._variants):
             fresh = fresh.take(self._variants, axis=1)

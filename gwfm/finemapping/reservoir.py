@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gwfm.arrays import Floats, Ints
+from gwfm.arrays import Flags, Floats, Ints
 from gwfm.finemapping.weights import inner_kernel
 
 _GOLDEN = (math.sqrt(5) - 1) / 2
@@ -28,10 +28,10 @@ class Reservoir(NamedTuple):
     members: Ints
 
 
-def new_reservoir(capacity: int, width: int, lowest_key: float = -np.inf) -> Reservoir:
+def new_reservoir(capacity: int, width: int) -> Reservoir:
     size = capacity + 1
     return Reservoir(
-        np.full(size, lowest_key), np.arange(size), np.empty(size), np.full((size, width), -1)
+        np.full(size, -np.inf), np.arange(size), np.empty(size), np.full((size, width), -1)
     )
 
 
@@ -104,10 +104,11 @@ def merge_samples(
     kept = [(reservoir, reservoir.places[reservoir.keys > tau]) for reservoir in reservoirs]
     members = np.concatenate([reservoir.members[rows] for reservoir, rows in kept])
     log_weights = np.concatenate([reservoir.log_weights[rows] for reservoir, rows in kept])
-    shares = np.exp(log_weights - log_total)
-    # Those kept for certain have their own weights. The others share what is left equally.
-    drawn = log_weights < tau
-    if drawn.any():
-        # Sorted, since the order in which threads found them would show in the last digit.
-        shares[drawn] = max(1 - np.sort(shares[~drawn]).sum(), 0) / drawn.sum()
-    return members, shares
+    return members, sample_shares(np.exp(log_weights - log_total), log_weights < tau)
+
+
+def sample_shares(shares: Floats, by_chance: Flags) -> Floats:
+    """Those kept for certain have their own shares. The others share what is left equally."""
+    # Sorted, since the order in which threads found them would show in the last digit.
+    left = max(1 - np.sort(shares[~by_chance]).sum(), 0)
+    return np.where(by_chance, left / max(int(by_chance.sum()), 1), shares)

@@ -12,20 +12,19 @@ from gwfm.finemapping.enumeration import Enumeration
 from gwfm.finemapping.ld import RowCache
 from gwfm.finemapping.model import Model
 from gwfm.finemapping.scouting import Scouting, scout
-from gwfm.finemapping.tree import Tree, grow_tree
+from gwfm.finemapping.tree import grow_tree
 
 TARGET_ERROR = 0.002
 # A tree that cannot grow further, but is this good, is not worth the cost of chains.
 _TOLERABLE_ERROR = 0.003
 # Chains ask for many rows, a few at a time, which is slower than one product up to this size.
 _WHOLE_MATRIX_FOR_CHAINS = 6000
-_FIRST_BUDGET = 200
-_SYNERGY_BUDGET = 1600
+_FIRST_BUDGET = 400
 _BUDGET_GROWTH = (4, 16)
-_KEPT_PER_PARENT = 8
+_KEPT_PER_PARENT = 25
 _MOST_KEPT = 16_000
 # Limits on effort, in children weighed: for one level of a tree, and for all the chains.
-_TREE_EFFORT = 4e6
+_TREE_EFFORT = 8e6
 _CHAIN_EFFORT = 4e8
 _LEAST_COST = 100
 # A tree that saw nothing within this log factor of the scout's best has missed a mode.
@@ -44,64 +43,31 @@ def sample_configurations(
 ) -> Enumeration:
     """Refine until the error is small, or it is clear that the caller will discard it."""
     scouting = scout(model, cache, cap, seed)
-    budget, most = _FIRST_BUDGET, int(_TREE_EFFORT / max(model.n_classes, _LEAST_COST))
-    safe_budget = min(_SYNERGY_BUDGET, most)
+    budget, most = _FIRST_BUDGET, _TREE_EFFORT / max(model.n_classes, _LEAST_COST)
     while True:
-        both = _two_trees(model, cache, cap, scouting, budget, seed)
-        trees = _pooled(*(tree.enumeration for tree in both))
-        missed = scouting.log_best > max(tree.log_best for tree in both) + _MISSED_MODE
-        # With synergy, two small trees can both miss a minor mode and so understate their error.
-        synergy = scouting.has_masking or any(tree.has_synergy for tree in both)
-        too_small = synergy and 4 * budget <= safe_budget
-        if will_discard(trees) or (trees.error <= TARGET_ERROR and not missed and not too_small):
-            return trees
+        keep = min(_KEPT_PER_PARENT * budget, _MOST_KEPT)
+        grown = grow_tree(model, cache, cap, scouting, budget=budget, keep=keep, seed=seed)
+        tree, missed = grown.enumeration, scouting.log_best.max() > grown.log_best + _MISSED_MODE
+        if will_discard(tree) or (tree.error <= TARGET_ERROR and not missed):
+            return tree
         # The error falls at least as fast as the root of the budget.
-        growth = np.clip(1.5 * (trees.error / TARGET_ERROR) ** 2, *_BUDGET_GROWTH)
-        budget = max(budget * 2 ** math.ceil(math.log2(growth)), safe_budget * too_small)
+        growth = np.clip(1.5 * (tree.error / TARGET_ERROR) ** 2, *_BUDGET_GROWTH)
+        budget *= 2 ** math.ceil(math.log2(growth))
         if missed or budget > most:
             break
-    if trees.error <= _TOLERABLE_ERROR and not missed:
-        return trees
+    if tree.error <= _TOLERABLE_ERROR and not missed:
+        return tree
     if model.n_classes <= _WHOLE_MATRIX_FOR_CHAINS:
         cache.fill()
-    chains = _run_to_precision(model, cache, _starts(trees, scouting, seed), seed, will_discard)
-    agree = np.abs(chains.expected - trees.expected).max() <= 4 * (trees.error + chains.error)
-    return trees if agree and not missed and trees.error < chains.error else chains
+    chains = _run_to_precision(model, cache, _starts(tree, scouting, seed), seed, will_discard)
+    agree = np.abs(chains.expected - tree.expected).max() <= 4 * (tree.error + chains.error)
+    return tree if agree and not missed and tree.error < chains.error else chains
 
 
-def _two_trees(
-    model: Model, cache: RowCache, cap: int, scouting: Scouting, budget: int, seed: int
-) -> list[Tree]:
-    keep = min(_KEPT_PER_PARENT * budget, _MOST_KEPT)
-    return [
-        grow_tree(model, cache, cap, scouting, budget=budget, keep=keep, seed=2 * seed + copy)
-        for copy in (0, 1)
-    ]
-
-
-def _pooled(first: Enumeration, second: Enumeration) -> Enumeration:
-    """The mean of two independent trees. Half their difference estimates the standard error."""
-    log_sum = float(np.logaddexp(first.log_signal_odds, second.log_signal_odds))
-    share = np.exp(first.log_signal_odds - log_sum)
-    differences = (
-        np.abs(first.expected - second.expected).max(),
-        np.abs(first.count_probability - second.count_probability).max(),
-    )
-    return Enumeration(
-        log_signal_odds=log_sum - np.log(2),
-        expected=share * first.expected + (1 - share) * second.expected,
-        counts=share * first.counts + (1 - share) * second.counts,
-        members=np.concatenate([first.members, second.members]),
-        weights=np.concatenate([share * first.weights, (1 - share) * second.weights]),
-        method="sampled",
-        error=float(max(differences)) / 2,
-    )
-
-
-def _starts(trees: Enumeration, scouting: Scouting, seed: int) -> Ints:
-    """Draws from the trees, and the scout's last states as far as they fit."""
-    points = np.random.default_rng(seed).random(_CHAINS) * trees.weights.sum()
-    starts: Ints = trees.members[np.searchsorted(np.cumsum(trees.weights), points)]
+def _starts(tree: Enumeration, scouting: Scouting, seed: int) -> Ints:
+    """Draws from the tree, and the scout's last states as far as they fit."""
+    points = np.random.default_rng(seed).random(_CHAINS) * tree.weights.sum()
+    starts: Ints = tree.members[np.searchsorted(np.cumsum(tree.weights), points)]
     cap = starts.shape[1]
     for chain, state in enumerate(scouting.states):
         likely = np.where(state >= 0, scouting.guide[state], -1)

@@ -10,18 +10,17 @@ from gwfm.finemapping.ld import RowCache
 from gwfm.finemapping.model import Model
 
 _FEWEST_SLOTS = 10
-_SETTLING_SWEEPS = 3
-_SWEEPS = 5
+_SWEEPS = 4
+# A size is worth guiding the tree to if its best configuration is within this log factor of all.
+_NOTABLE = 8.0
 _RIDGE_BLOCK = 400
-_MASKED_T2 = 20.0
 
 
 @dataclass(frozen=True)
 class Scouting:
     guide: Floats  # a rough probability of each class, never 0
-    log_best: float  # the largest log weight seen within the cap
+    log_best: Floats  # the largest log weight seen, for each size up to the cap
     most_signals: int
-    has_masking: bool  # whether some variant is far stronger in a joint fit than alone
     states: Ints  # where each chain ended; it may hold more than the cap
 
 
@@ -37,20 +36,12 @@ def scout(model: Model, cache: RowCache, cap: int, seed: int) -> Scouting:
     starts[1, : len(largest)] = largest[::-1]
     cache.fetch(largest)
     chains = new_chains(starts, model.n_classes)
-    run_chains(chains, model, cache, _SETTLING_SWEEPS, seed)
-    chains.expected[:] = 0
     states = run_chains(chains, model, cache, _SWEEPS, seed)
-    guide = np.clip(chains.expected.max(axis=0) / _SWEEPS, 1e-9, 1)
-    most_signals = int((states >= 0).sum(axis=2).max())
-    log_best = float(chains.log_best[:, :cap].max())
-    has_masking = any(_masks(model, cache, state[state >= 0]) for state in chains.slots)
-    return Scouting(guide, log_best, most_signals, has_masking, chains.slots)
-
-
-def _masks(model: Model, cache: RowCache, members: Ints) -> bool:
-    z = model.z[members]
-    inverse = np.linalg.inv(cache.block(members) + np.eye(len(z)) / model.prior_variance)
-    return bool(np.any((inverse @ z) ** 2 > np.diag(inverse) * (2 * z**2 + _MASKED_T2)))
+    guide = np.minimum(chains.expected.max(axis=0) / _SWEEPS + 1e-9, 1)
+    log_best = chains.log_best.max(axis=0)
+    largest_notable = (log_best > log_best.max() - _NOTABLE).nonzero()[0].max(initial=0) + 1
+    most_signals = max(largest_notable, (states[:, 1:] >= 0).sum(axis=2).max())
+    return Scouting(guide, log_best[:cap], int(most_signals), chains.slots)
 
 
 def _ridge_effects(model: Model, cache: RowCache) -> Floats:

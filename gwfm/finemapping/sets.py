@@ -16,13 +16,12 @@ _MOST_OPEN_SETS = 200_000
 
 def rank_groups(probability: Floats, allowed: Flags) -> Ints:
     """Number the allowed items from the most probable, ties alike. The others get -1."""
-    order = np.flatnonzero(allowed)
-    order = order[np.argsort(-probability[order], kind="stable")]
+    order = allowed.nonzero()[0]
+    order = order[(-probability[order]).argsort(kind="stable")]
     ranked = probability[order]
     groups = np.full(len(probability), -1)
-    groups[order] = np.cumsum(np.append(False, ranked[1:] < ranked[:-1] * (1 - _TIED)))[
-        : len(order)
-    ]
+    groups[order[:1]] = 0
+    groups[order[1:]] = (ranked[1:] < ranked[:-1] * (1 - _TIED)).cumsum()
     return groups
 
 
@@ -36,9 +35,9 @@ def greedy_set(coverage: Coverage, groups: Ints, target: float) -> Flags:
     """Take groups in order until the target is reached, then drop those that are not needed."""
     chosen = _up_to(coverage.cumulative(groups), groups, target)
     while True:
-        numbers, compact, sizes = np.unique(groups[chosen], return_inverse=True, return_counts=True)
-        remaining = np.full(len(groups), -1)
-        remaining[chosen] = compact
+        all_sizes = np.bincount(groups[chosen])
+        numbers = all_sizes.nonzero()[0]
+        sizes, remaining = all_sizes[numbers], np.where(chosen, numbers.searchsorted(groups), -1)
         left = coverage.without_each(remaining)
         spare = left >= target - _ROUNDING
         if len(numbers) == 1 or not spare.any():
