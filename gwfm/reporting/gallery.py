@@ -8,7 +8,8 @@ from functools import partial
 
 from gwfm.reporting.figures.locus import draw_locus
 from gwfm.reporting.figures.scan import draw_scan
-from gwfm.reporting.figures.sheet import Sheet, house_style
+from gwfm.reporting.figures.sheet import Sheet
+from gwfm.reporting.figures.svg import svg_bytes
 from gwfm.reporting.figures.traits import draw_trait_map
 from gwfm.reporting.findings import Findings, Locus, Trait
 from gwfm.reporting.sharing import shared_groups
@@ -28,8 +29,12 @@ class Drawing:
     draw: Callable[[], Sheet]
 
     def render(self, file_format: str, dpi: int) -> bytes:
-        with house_style():
-            return self.draw().save(file_format, dpi)
+        """The same figure always gives the same bytes."""
+        if file_format == "svg":
+            return svg_bytes(self.draw(), dpi)
+        from gwfm.reporting.figures.printing import printed_bytes
+
+        return printed_bytes(self.draw(), file_format, dpi)
 
 
 def run_drawings(results: Results, findings: Findings) -> list[Drawing]:

@@ -6,20 +6,18 @@ import json
 import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
 from importlib.resources import files
 from pathlib import PurePosixPath
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from gwfm.reporting import wording
 from gwfm.reporting.gallery import Drawing, file_stems
+from gwfm.reporting.templating import environment
 from gwfm.store.run_folder import Record
 
 MOST_PAGE_BYTES = 24_000_000
 _MOST_FIGURE_BYTES = 13_000_000
-# Twice a screen's, for the dense clouds of points that are stored as images.
+# Twice a screen's, for dense clouds of points.
 _DPI = 150
 
 
@@ -63,23 +61,6 @@ def render(template: str, record: Record, url: str, **content: Any) -> bytes:
         policy=policy,
         **content,
     ).encode(errors="replace")
-
-
-@cache
-def environment() -> Environment:
-    templates = Environment(
-        loader=PackageLoader(__package__),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    phrases = (wording.count, wording.level, wording.listed, wording.loci, wording.number)
-    for phrase in (*phrases, wording.p_relation, wording.p_value, wording.percent):
-        templates.filters[phrase.__name__] = phrase
-    templates.filters["shell_word"] = shlex.quote
-    return templates
 
 
 def _asset(name: str) -> str:

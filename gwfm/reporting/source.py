@@ -7,15 +7,14 @@ from functools import partial
 from gwfm.errors import InputError, Problems, some
 from gwfm.reporting.findings import Findings, read_findings
 from gwfm.reporting.gallery import Drawing, run_drawings
-from gwfm.reporting.graph_findings import read_graph_findings
-from gwfm.reporting.graph_page import graph_drawings, graph_page
-from gwfm.reporting.page import environment
 from gwfm.reporting.run_page import run_page
+from gwfm.reporting.templating import environment
 from gwfm.store.results import Results
 from gwfm.store.run_folder import Record, RunFolder
 
-_FIGURES_FOR_ONE_TRAIT, _FIGURES_FOR_MANY = 12, 20
-_TESTS_FOR_A_FIGURE = 1_000_000
+_FIGURES_FOR_ANY_RUN = 24
+_TRAITS_FOR_A_FIGURE = 5
+_TESTS_FOR_A_FIGURE = 400_000
 
 
 @dataclass(frozen=True)
@@ -34,14 +33,7 @@ class Source:
 
 def open_source(folder: RunFolder, record: Record) -> Source:
     if record["command"] == "graph":
-        graph = read_graph_findings(folder, record)
-        drawings = graph_drawings(graph)
-        return Source(
-            drawings,
-            partial(_choose_nothing, folder),
-            lambda most, asked: graph_page(folder.url, graph, most),
-            len(drawings),
-        )
+        return _graph_source(folder, record)
     results = Results(folder)
     findings = read_findings(results, record)
     return Source(
@@ -52,10 +44,23 @@ def open_source(folder: RunFolder, record: Record) -> Source:
     )
 
 
-def load_ahead() -> None:
-    """Importing this module loads matplotlib; this loads the rest."""
-    import matplotlib.backends.backend_svg  # noqa: F401
+def _graph_source(folder: RunFolder, record: Record) -> Source:
+    # These load networkx and pandas, which no other page needs.
+    from gwfm.reporting.graph_findings import read_graph_findings
+    from gwfm.reporting.graph_page import graph_drawings, graph_page
 
+    graph = read_graph_findings(folder, record)
+    drawings = graph_drawings(graph)
+    return Source(
+        drawings,
+        partial(_choose_nothing, folder),
+        lambda most, asked: graph_page(folder.url, graph, most),
+        len(drawings),
+    )
+
+
+def load_ahead() -> None:
+    """Load the templates."""
     for name in environment().list_templates(["html"]):
         environment().get_template(name)
 
@@ -63,8 +68,8 @@ def load_ahead() -> None:
 def _affordable_figures(findings: Findings) -> int:
     """It grows with the size of the scan, and not with the clock, so that pages can be repeated."""
     tests = sum(int(trait.row["n_tested"]) for trait in findings.traits)
-    base = min(_FIGURES_FOR_ONE_TRAIT + len(findings.traits) - 1, _FIGURES_FOR_MANY)
-    return base + tests // _TESTS_FOR_A_FIGURE
+    earned = len(findings.traits) // _TRAITS_FOR_A_FIGURE + tests // _TESTS_FOR_A_FIGURE
+    return _FIGURES_FOR_ANY_RUN + earned
 
 
 def _choose(

@@ -1,19 +1,27 @@
 from itertools import combinations
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.font_manager import FontProperties
 from matplotlib.text import Text
+from matplotlib.textpath import text_to_path
+from matplotlib.ticker import MaxNLocator
 from scipy.optimize import isotonic_regression
 
 from gwfm.lmm.overview import neg_log10_p, quantiles, visible_variants
+from gwfm.reporting.figures import font
 from gwfm.reporting.figures.graph import draw_graph
 from gwfm.reporting.figures.labels import lanes, spread
 from gwfm.reporting.figures.locus import draw_locus
+from gwfm.reporting.figures.panel import round_values
+from gwfm.reporting.figures.printing import as_figure, house_style, printed_bytes
 from gwfm.reporting.figures.scan import draw_scan
-from gwfm.reporting.figures.sheet import Sheet, house_style
+from gwfm.reporting.figures.sheet import Sheet
+from gwfm.reporting.figures.svg import svg_bytes
 from gwfm.reporting.findings import read_findings
 from gwfm.reporting.graph_findings import GraphFindings
 from gwfm.reporting.source import open_source
@@ -23,10 +31,12 @@ from gwfm.store.run_folder import RunFolder
 
 def assert_legible(sheet):
     """No text covers another or leaves the figure, as matplotlib itself measures them."""
-    renderer = FigureCanvasAgg(sheet.figure).get_renderer()
-    texts = [text for text in sheet.figure.findobj(Text) if text.get_text()]
-    boxes = [(text.get_text(), text.get_window_extent(renderer).padded(-1)) for text in texts]
-    frame = sheet.figure.bbox
+    with house_style():
+        figure = as_figure(sheet)
+        renderer = FigureCanvasAgg(figure).get_renderer()
+        texts = [text for text in figure.findobj(Text) if text.get_text()]
+        boxes = [(text.get_text(), text.get_window_extent(renderer).padded(-1)) for text in texts]
+    frame = figure.bbox
     assert [t for t, box in boxes if not all(frame.contains(*xy) for xy in box.corners())] == []
     assert [(a, b) for (a, one), (b, two) in combinations(boxes, 2) if one.overlaps(two)] == []
 
@@ -42,8 +52,7 @@ def stored(finished):
 def test_no_label_covers_another(name, request):
     folder = RunFolder(str(request.getfixturevalue(name)))
     for drawing in open_source(folder, folder.record()).drawings:
-        with house_style():
-            assert_legible(drawing.draw())
+        assert_legible(drawing.draw())
 
 
 @pytest.mark.parametrize("n_variants", [0, 400])
@@ -58,9 +67,8 @@ def test_an_empty_or_crowded_graph_with_long_names_stays_legible(n_variants):
     link = {"selected": True, "probability": 1, "effect": None}
     links = [{**link, "first": a, "second": b} for a, b in combinations(names[::3], 2)]
     tables = {"associations": associations, "links": links}
-    with house_style():
-        graph = GraphFindings({"settings": {"scoring": "averaged"}}, tables, roles, [])
-        assert_legible(draw_graph(graph))
+    graph = GraphFindings({"settings": {"scoring": "averaged"}}, tables, roles, [])
+    assert_legible(draw_graph(graph))
 
 
 def test_a_crowded_locus_with_long_names_stays_legible_and_small(stored):
@@ -79,10 +87,9 @@ def test_a_crowded_locus_with_long_names_stays_legible_and_small(stored):
         "probability": rng.random(size) / size,
         "signal": rng.integers(0, 9, size),
     }
-    with house_style():
-        sheet = draw_locus(result, extent, 5e-8, 0.95)
-        assert_legible(sheet)
-        assert len(sheet.save("svg", 150)) < 1_500_000
+    sheet = draw_locus(result, extent, 5e-8, 0.95)
+    assert_legible(sheet)
+    assert len(svg_bytes(sheet, 150)) < 1_500_000
 
 
 def test_ten_million_variants_on_thousands_of_scaffolds_give_a_small_legible_scan(stored):
@@ -97,19 +104,82 @@ def test_ten_million_variants_on_thousands_of_scaffolds_give_a_small_legible_sca
         "observed": observed,
     }
     names = [f"NW_0{index:08}.1" for index in range(4020)]
-    with house_style():
-        sheet = draw_scan(stored[0].traits[-1], overview, names)
-        assert_legible(sheet)
-        assert len(sheet.save("svg", 150)) < 300_000
+    sheet = draw_scan(stored[0].traits[-1], overview, names)
+    assert_legible(sheet)
+    assert len(svg_bytes(sheet, 150)) < 300_000
 
 
 def test_control_characters_and_any_script_can_be_drawn(recwarn):
-    with house_style():
-        sheet = Sheet(1)
-        sheet.text(1, 0.5, "a\x00b\x1b\n体重 \ud800$x^$")
-        assert "a b  体重  $x^$" in sheet.save("svg", 72).decode()
-        assert sheet.save("pdf", 72).startswith(b"%PDF")
+    sheet = Sheet(1)
+    sheet.text(1, 0.5, "a\x00b\x1b\n体重 \ud800$x^$")
+    assert "a b  体重  $x^$" in svg_bytes(sheet, 72).decode()
+    assert printed_bytes(sheet, "pdf", 72).startswith(b"%PDF")
     assert [str(each.message) for each in recwarn if "lyph" in str(each.message)] == []
+
+
+@given(st.text(st.characters(exclude_categories=()), min_size=1, max_size=30))
+@example('</text><script>alert(1)</script>]]><!--&amp;"%s')
+@example("\x00\x0b\ud800\uffff\u202e")
+def test_any_name_stays_text_in_a_well_formed_svg(name):
+    sheet = Sheet(1)
+    sheet.text(1, 0.5, name)
+    sheet.badge(5, 0.5, name, "white", "black")
+    root = ElementTree.fromstring(svg_bytes(sheet, 72))
+    tags = [element.tag.split("}")[1] for element in root.iter()]
+    assert tags == ["svg", "rect", "g", "path", "text", "text"]
+    printable = "".join(letter if letter.isprintable() else " " for letter in name)
+    assert [element.text for element in root.iterfind("{*}text")] == [printable] * 2
+
+
+def test_what_has_no_place_is_not_drawn():
+    def draw(x):
+        sheet = Sheet(1)
+        sheet.points(x, 0.5, "red", 5)
+        sheet.line(x, 0.5, "red", 1)
+        sheet.segments((x, 0, x, 1), "red")
+        sheet.boxes((x, 0, 9, 1), "red")
+        return svg_bytes(sheet, 72)
+
+    assert draw([1, np.nan, 2, np.inf]) == draw([1, 2])
+    assert draw([np.nan]) == draw([]) == svg_bytes(Sheet(1), 72)
+
+
+@pytest.mark.parametrize("weight", ["normal", "bold"])
+def test_letters_are_as_wide_as_matplotlib_draws_them(weight):
+    face = FontProperties(family=font.FAMILY, weight=weight, size=72)
+    for letter in "Wi1%\u2026\u03a9\u0416":
+        one, two = (
+            text_to_path.get_text_width_height_descent(letter * times, face, ismath=False)[0]
+            for times in (1, 2)
+        )
+        width = font.text_width(letter, 72, weight == "bold")
+        assert width == pytest.approx((two - one) / 72, abs=0.002)
+    assert font.text_width("体", 72, weight == "bold") >= 1
+
+
+def test_the_font_is_found_when_it_is_not_beside_matplotlib(monkeypatch):
+    beside = font._matplotlib_data()
+    monkeypatch.setattr(font, "find_spec", lambda name: None)
+    assert font._matplotlib_data().samefile(beside)
+
+
+@given(
+    st.integers(0, 10**5),
+    st.integers(1, 10**5),
+    st.integers(-4, 4),
+    st.integers(3, 9),
+    st.booleans(),
+)
+def test_ticks_are_those_of_matplotlib(start, length, exponent, most, integer):
+    scale = 10.0 ** (abs(exponent) if integer else exponent)
+    low, high = start * scale, (start + length) * scale
+    locator = MaxNLocator(most, steps=[1, 2, 5, 10], integer=integer, min_n_ticks=1)
+    slack = 1e-6 * (high - low)
+    expected = [x for x in locator.tick_values(low, high) if low - slack <= x <= high + slack]
+    # Where the limits hold exactly `most` steps, rounding error decides matplotlib's choice.
+    if length % most:
+        assert round_values((low, high), most, integer) == pytest.approx(expected)
+    assert 1 <= len(round_values((low, high), most, integer)) <= most + 1
 
 
 @given(st.lists(st.tuples(st.floats(0, 10), st.floats(0.1, 1)), min_size=1, max_size=10))

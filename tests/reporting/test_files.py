@@ -12,7 +12,9 @@ from gwfm.reporting.gallery import Drawing, file_stems
 from tests.reporting.names import HOSTILE_GENE, HOSTILE_TRAIT
 
 
-@pytest.mark.parametrize(("kind", "start"), [("png", b"\x89PNG"), ("pdf", b"%PDF")])
+@pytest.mark.parametrize(
+    ("kind", "start"), [("png", b"\x89PNG"), ("pdf", b"%PDF"), ("svg", b"<svg")]
+)
 def test_figures_are_written_in_each_format_and_repeat_exactly(finished, tmp_path, kind, start):
     def draw(name):
         paths = gwfm.report(finished, tmp_path / name, format=kind, trait=HOSTILE_TRAIT, dpi=50)
@@ -96,16 +98,20 @@ def test_a_graph_has_figures_but_no_traits_to_choose(graphed, tmp_path):
 
 def test_the_users_matplotlib_settings_neither_apply_nor_change(finished, tmp_path):
     def draw(name):
-        (path,) = gwfm.report(finished, tmp_path / name, format="svg", max_figures=1)
+        (path,) = gwfm.report(finished, tmp_path / name, format="pdf", max_figures=1)
         return Path(path).read_bytes()
 
     with matplotlib.rc_context({"text.usetex": True, "savefig.bbox": "tight"}):
         styled = draw("styled")
         assert matplotlib.rcParams["text.usetex"]
-        assert matplotlib.rcParams["svg.fonttype"] == "path"
+        assert matplotlib.rcParams["pdf.fonttype"] == 3
     assert styled == draw("plain")
 
 
-def test_matplotlib_is_not_loaded_until_a_report_is_wanted():
-    code = "import sys, gwfm.pipeline.report; print(*sys.modules)"
-    assert "matplotlib" not in subprocess.check_output([sys.executable, "-c", code], text=True)
+@pytest.mark.parametrize("kind", ["html", "svg"])
+def test_a_runs_page_and_svg_need_neither_matplotlib_nor_networkx(finished, tmp_path, kind):
+    code = "import sys, gwfm; gwfm.report(*sys.argv[1:3], format=sys.argv[3]); print(*sys.modules)"
+    command = [sys.executable, "-c", code, finished, tmp_path, kind]
+    loaded = set(subprocess.check_output(command, text=True).split())
+    assert "gwfm.reporting.figures.svg" in loaded
+    assert not {"matplotlib", "networkx"} & loaded

@@ -7,8 +7,9 @@ import numpy as np
 
 from gwfm.reporting import wording
 from gwfm.reporting.figures import colours
+from gwfm.reporting.figures.font import fitted
 from gwfm.reporting.figures.panel import Panel
-from gwfm.reporting.figures.sheet import NORMAL, SMALL, WIDTH, Sheet, fitted
+from gwfm.reporting.figures.sheet import NORMAL, SMALL, WIDTH, Sheet
 from gwfm.reporting.graph_findings import GraphFindings
 from gwfm.store.results import Row
 
@@ -50,7 +51,7 @@ def _bars(sheet: Sheet, left: float, top: float, rows: Sequence[Row]) -> None:
     outcome, given = (
         fitted(rows[0][name], 1.55, NORMAL, bold=True) for name in ("outcome", "given")
     )
-    sheet.text(left, top, f"{outcome}, by {given}", NORMAL, weight="bold")
+    sheet.text(left, top, f"{outcome}, by {given}", NORMAL, bold=True)
     y = top + 0.05 + _BAR * np.arange(1, len(rows) + 1)
     panel = Panel(sheet, left + 1.35, left + 2.85, y[0], y[-1], (0, 1))
     ends = panel.x([row["probability"] for row in rows])
@@ -58,5 +59,5 @@ def _bars(sheet: Sheet, left: float, top: float, rows: Sequence[Row]) -> None:
     sheet.boxes((panel.left, y - 0.08, ends, y + 0.08), colours.ACCENT)
     for row, height in zip(rows, y, strict=True):
         level = fitted(str(row["given_level"]), 1.25, SMALL)
-        sheet.text(panel.left - 0.07, height, level, colour=colours.MUTED, ha="right")
+        sheet.text(panel.left - 0.07, height, level, colour=colours.MUTED, align="right")
         sheet.text(panel.right + 0.07, height, wording.percent(row["probability"]), SMALL)

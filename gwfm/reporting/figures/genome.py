@@ -18,8 +18,10 @@ class Genome:
 
     def __init__(self, names: Sequence[str], chromosome: Ints, position: Ints) -> None:
         first, last = np.full(len(names), np.inf), np.full(len(names), -np.inf)
-        np.minimum.at(first, chromosome, position)
-        np.maximum.at(last, chromosome, position)
+        # `at` is many times slower if it has to convert the values itself.
+        bases = position.astype(float)
+        np.minimum.at(first, chromosome, bases)
+        np.maximum.at(last, chromosome, bases)
         self.names = names
         self.present = np.flatnonzero(last >= first)
         lengths = (last - first + 1)[self.present]

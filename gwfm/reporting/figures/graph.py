@@ -7,8 +7,9 @@ import numpy as np
 
 from gwfm.reporting import wording
 from gwfm.reporting.figures import colours
+from gwfm.reporting.figures.font import fitted, text_width
 from gwfm.reporting.figures.labels import spread
-from gwfm.reporting.figures.sheet import NORMAL, SMALL, Sheet, fitted, text_width
+from gwfm.reporting.figures.sheet import NORMAL, SMALL, Sheet
 from gwfm.reporting.graph_findings import GraphFindings
 from gwfm.store.results import Row
 
@@ -46,7 +47,7 @@ def draw_graph(findings: GraphFindings) -> Sheet:
         _node(sheet, name, x, y, name in outcomes)
     headings = {"Covariates": _COVARIATE_X, "Outcomes": _OUTCOME_X}
     for heading, x in list(headings.items())[not others :]:
-        sheet.text(x, _TOP - 0.3, heading, NORMAL, weight="bold", ha="center")
+        sheet.text(x, _TOP - 0.3, heading, NORMAL, bold=True, align="center")
     _key(sheet, findings.is_averaged)
     return sheet
 
@@ -95,8 +96,8 @@ def _curve(sheet: Sheet, points: Sequence[Point], effect: float | None, chance: 
     weights = np.hstack([(1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t**2 * (1 - t), t**3])
     x, y = (weights @ np.array(points)).T
     colour = colours.MUTED if not effect else colours.VERMILION if effect > 0 else colours.BLUE
-    dashes = (0, (3, 1.2)) if effect and effect < 0 else "solid"
-    sheet.line(x, y, colour, 0.4 + 1.4 * chance**3, linestyle=dashes)
+    dashes = (3, 1.2) if effect and effect < 0 else ()
+    sheet.line(x, y, colour, 0.4 + 1.4 * chance**3, dashes)
 
 
 def _across(start: Point, end: Point) -> list[Point]:
@@ -120,9 +121,7 @@ def _links(sheet: Sheet, links: Sequence[Row], places: Mapping[str, Point]) -> N
 
 def _node(sheet: Sheet, name: str, x: float, y: float, is_outcome: bool) -> None:
     fill, ink = (colours.ACCENT, "white") if is_outcome else (colours.GRID, colours.INK)
-    box = {"boxstyle": "round,pad=0.5", "facecolor": fill, "linewidth": 0}
-    label = fitted(name, _NODE_WIDTH, NORMAL, bold=True)
-    sheet.text(x, y, label, NORMAL, ink, ha="center", weight="bold", bbox=box)
+    sheet.badge(x, y, fitted(name, _NODE_WIDTH, NORMAL, bold=True), ink, fill)
 
 
 def _variants(
@@ -136,9 +135,9 @@ def _variants(
         sheet.text(_GENE_X, (_TOP + sheet.height - 0.55) / 2, "No variant is selected.", NORMAL)
         return
     for x, heading in ((_GENE_X, "Gene"), (_NAME_X, "Variant")):
-        sheet.text(x, _TOP - 0.3, heading, NORMAL, weight="bold")
+        sheet.text(x, _TOP - 0.3, heading, NORMAL, bold=True)
     if findings.is_averaged:
-        sheet.text(_NOTE_X, _TOP - 0.3, "Probability", NORMAL, weight="bold")
+        sheet.text(_NOTE_X, _TOP - 0.3, "Probability", NORMAL, bold=True)
     for name, edges in variants.items():
         y, best = rows[name], edges[0]
         for edge in edges:
@@ -146,7 +145,7 @@ def _variants(
             points = _across((x0 + _half_width(edge["outcome"]), y0), (_VARIANT_X, y))
             _curve(sheet, points, edge["beta"], edge["group_probability"])
         gene = fitted(best["gene"] or "", _NAME_X - _GENE_X - 0.1, NORMAL)
-        sheet.text(_GENE_X, y, gene, NORMAL, style="italic")
+        sheet.text(_GENE_X, y, gene, NORMAL, italic=True)
         sheet.text(_NAME_X, y, fitted(name, _NOTE_X - _NAME_X - 0.1, SMALL), colour=colours.MUTED)
         sheet.text(_NOTE_X, y, _note(findings, best), colour=colours.MUTED)
     for first, second in findings.in_ld:

@@ -32,8 +32,9 @@ def lanes(starts: Floats, ends: Floats, n_lanes: int, gap: float) -> Ints:
     """Each interval's lane: the first that is free, or failing that the one that frees soonest."""
     free_from = [-np.inf] * n_lanes
     chosen = np.zeros(len(starts), np.intp)
-    for index in np.argsort(starts, kind="stable"):
-        waits = [max(end + gap - starts[index], 0) for end in free_from]
-        chosen[index] = lane = waits.index(min(waits))
-        free_from[lane] = max(free_from[lane], ends[index])
+    order = np.argsort(starts, kind="stable")
+    for index, start, end in np.column_stack([order, starts[order], ends[order]]).tolist():
+        waits = [taken if taken > start else start for taken in free_from]
+        chosen[int(index)] = lane = waits.index(min(waits))
+        free_from[lane] = max(free_from[lane], end + gap)
     return chosen

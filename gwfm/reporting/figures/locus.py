@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from gwfm.arrays import Floats, Ints
 from gwfm.reporting import wording
 from gwfm.reporting.figures import colours
+from gwfm.reporting.figures.font import text_width
 from gwfm.reporting.figures.labels import how_many_fit, lanes, spread
 from gwfm.reporting.figures.panel import NEG_LOG10_P, Limits, Panel, round_values
-from gwfm.reporting.figures.sheet import NORMAL, SMALL, Key, Sheet, text_width
+from gwfm.reporting.figures.sheet import NORMAL, SMALL, Key, Sheet
 from gwfm.store.results import Row
 
 HEIGHT = 7.1
@@ -83,7 +84,9 @@ def _association(column: _Column, variants: Columns, lead: str, threshold: float
     line = -math.log10(threshold)
     panel = column.panel(1.05, 2.5, 1.08 * max(strength.max(), line))
     labels = ["<0.2", *(f"\u2265{bound}" for bound in _LD_BOUNDS)]
-    keys = [(text, colour, "o") for text, colour in zip(labels, colours.LD_CLASSES, strict=True)]
+    keys: list[Key] = [
+        (text, colour, "o") for text, colour in zip(labels, colours.LD_CLASSES, strict=True)
+    ]
     panel.heading("Association", [*keys, ("lead", colours.INK, "D")], "Whitened r² with the lead")
     panel.y_axis(NEG_LOG10_P)
     panel.rule(line, colours.GREY)
@@ -120,11 +123,11 @@ def _headroom(probability: Floats) -> float:
 
 def _gene_probabilities(column: _Column, genes: Columns) -> None:
     sheet = column.sheet
-    keys = [("in the set", colours.ACCENT, "s"), ("not in the set", colours.GREY, "s")]
+    keys: list[Key] = [("in the set", colours.ACCENT, "s"), ("not in the set", colours.GREY, "s")]
     column.panel(4.45, 6.05, 1).heading("Which gene is causal", keys)
     if not len(genes["gene"]):
         message = "No gene is assigned to the variants of this locus."
-        sheet.text((LEFT + RIGHT) / 2, 5.3, message, NORMAL, colours.MUTED, ha="center")
+        sheet.text((LEFT + RIGHT) / 2, 5.3, message, NORMAL, colours.MUTED, align="center")
         return
     probability = genes["probability"]
     panel = column.panel(5.08, 6.05, _headroom(probability))
@@ -133,11 +136,13 @@ def _gene_probabilities(column: _Column, genes: Columns) -> None:
     tops = panel.y(probability)
     visible = genes["in_view"] & (probability > _LEAST_VISIBLE * panel.y_limits[1])
     named = np.flatnonzero(genes["in_set"] | (probability > 0.05))
-    _name_genes(panel, genes, named[:_MOST_LABELS], (left + right) / 2, tops)
+    middles = (left + right) / 2
+    pointed_at = _name_genes(panel, genes, named[:_MOST_LABELS], middles, tops)
     for in_set, colour in ((False, colours.GREY), (True, colours.ACCENT)):
         own = visible & (genes["in_set"] == in_set)
         inset = np.clip((right[own] - left[own] - _THINNEST_GENE) / 2, 0, 0.008)
         sheet.boxes((left[own] + inset, tops[own], right[own] - inset, panel.bottom), colour)
+    sheet.points(middles[pointed_at], tops[pointed_at], colours.INK, 3.2)
 
 
 def _extents(panel: Panel, genes: Columns) -> tuple[Floats, Floats]:
@@ -146,8 +151,8 @@ def _extents(panel: Panel, genes: Columns) -> tuple[Floats, Floats]:
     return left - widening, right + widening
 
 
-def _name_genes(panel: Panel, genes: Columns, rows: Ints, x: Floats, tops: Floats) -> None:
-    """As many of the first genes as fit in a row, each with a line down to its bar."""
+def _name_genes(panel: Panel, genes: Columns, rows: Ints, x: Floats, tops: Floats) -> Ints:
+    """As many of the first genes as fit in a row. Returns those with a line down to their bar."""
     names = [wording.shortened(name, 20) for name in genes["gene"][rows].tolist()]
     notes = [
         f"#{row + 1}, {wording.percent(genes['probability'][row])}"
@@ -164,12 +169,12 @@ def _name_genes(panel: Panel, genes: Columns, rows: Ints, x: Floats, tops: Float
     centres = spread(x[rows], widths[: len(rows)], LEFT, RIGHT)
     sheet, top = panel.sheet, panel.top
     for name, note, centre in zip(names, notes, centres, strict=False):
-        sheet.text(centre, top - 0.56, name, NORMAL, ha="center", style="italic")
-        sheet.text(centre, top - 0.4, note, SMALL - 1, colours.MUTED, ha="center")
+        sheet.text(centre, top - 0.56, name, NORMAL, align="center", italic=True)
+        sheet.text(centre, top - 0.4, note, SMALL - 1, colours.MUTED, align="center")
     centres, rows = centres[genes["in_view"][rows]], rows[genes["in_view"][rows]]
     sheet.segments((centres, top - 0.31, x[rows], top - 0.02), colours.GREY, 0.6)
     sheet.segments((x[rows], top - 0.02, x[rows], tops[rows]), colours.GREY, 0.6)
-    sheet.points(x[rows], tops[rows], colours.INK, 3.2, zorder=3)
+    return rows
 
 
 def _gene_track(column: _Column, genes: Columns, chrom: str) -> None:
@@ -182,7 +187,7 @@ def _gene_track(column: _Column, genes: Columns, chrom: str) -> None:
         for in_set, colour in ((False, colours.GREY), (True, colours.ACCENT)):
             own = genes["in_set"][in_view] == in_set
             sheet.segments((left[own], y[own], right[own], y[own]), colour, 5)
-        sheet.text(LEFT - 0.06, 6.33, "Genes", colour=colours.MUTED, ha="right")
+        sheet.text(LEFT - 0.06, 6.33, "Genes", colour=colours.MUTED, align="right")
     sheet.segments((LEFT, panel.bottom, RIGHT, panel.bottom), colours.MUTED)
     unit, size = ("Mb", 1e6) if end - start > 5000 else ("bp", 1)
     values = round_values((max(start, 0), end), 9, integer=True)
@@ -205,7 +210,7 @@ def _signal_count(sheet: Sheet, probability: Floats) -> None:
         has_room = len(counts) <= 6 or count == probability.argmax()
         if has_room and probability[count] >= 0.02:
             label = wording.percent(probability[count])
-            sheet.text(float(panel.x(count)), top - 0.09, label, SMALL - 1, ha="center")
+            sheet.text(float(panel.x(count)), top - 0.09, label, SMALL - 1, align="center")
     panel.x_axis("Causal variants", [(count, str(count)) for count in counts], marks=False)
 
 
@@ -230,6 +235,6 @@ def _set_curve(sheet: Sheet, curve: Floats, size: int, rho: float) -> None:
         5.5,
         "Chance that none is missed",
         colour=colours.MUTED,
-        ha="center",
-        rotation=90,
+        align="center",
+        upright=True,
     )

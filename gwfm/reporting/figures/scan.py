@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from gwfm.reporting import wording
 from gwfm.reporting.figures import colours
+from gwfm.reporting.figures.font import text_width
 from gwfm.reporting.figures.genome import Genome
 from gwfm.reporting.figures.labels import how_many_fit, spread
 from gwfm.reporting.figures.panel import NEG_LOG10_P, Panel
-from gwfm.reporting.figures.sheet import NORMAL, Sheet, text_width
+from gwfm.reporting.figures.sheet import NORMAL, Key, Sheet
 from gwfm.reporting.findings import Locus, Trait
 
 _TOP, _BOTTOM = 1.3, 3.3
@@ -38,7 +39,7 @@ def draw_scan(trait: Trait, overview: Overview, chromosomes: Sequence[str]) -> S
         panel = Panel(sheet, _LEFT, _RIGHT, _TOP, _BOTTOM, genome.limits, (0, highest))
         _manhattan(panel, genome, overview, trait.loci, line)
     else:
-        sheet.text(4.5, 2.2, "No tested variant has a position.", NORMAL, ha="center")
+        sheet.text(4.5, 2.2, "No tested variant has a position.", NORMAL, align="center")
     _quantiles(sheet, overview, highest)
     return sheet
 
@@ -48,11 +49,11 @@ def _manhattan(
 ) -> None:
     chromosome, position = overview["chromosome"], overview["position"]
     x, y = genome.place(chromosome, position), overview["neg_log10_p"]
-    keys = [("significance threshold", colours.VERMILION, "_")]
+    keys: list[Key] = [("significance threshold", colours.VERMILION, "line")]
     if loci:
         label = "locus, with its likeliest gene" if loci[0].is_significant else "region given"
         keys.insert(0, (label, colours.ACCENT, "o"))
-    panel.sheet.text(_LEFT, 0.86, "Manhattan plot", NORMAL, weight="bold")
+    panel.sheet.text(_LEFT, 0.86, "Manhattan plot", NORMAL, bold=True)
     panel.sheet.legend(_RIGHT, 0.86, keys)
     panel.y_axis(NEG_LOG10_P)
     genome.label(panel)
@@ -80,7 +81,7 @@ def _name_peaks(panel: Panel, peaks: list[tuple[str, float, float]]) -> None:
     y = panel.y([strength for _, _, strength in peaks[:fitting]])
     centres = spread(x, widths[:fitting], _LEFT, _RIGHT)
     for name, centre in zip(names, centres, strict=False):
-        panel.sheet.text(centre, _TOP - 0.19, name, NORMAL, ha="center", style="italic")
+        panel.sheet.text(centre, _TOP - 0.19, name, NORMAL, align="center", italic=True)
     panel.sheet.segments((centres, _TOP - 0.1, x, _TOP + 0.05), colours.GREY, 0.6)
     panel.sheet.segments((x, _TOP + 0.05, x, y), colours.GREY, 0.6)
     panel.sheet.points(x, y, colours.ACCENT, 5.5)
@@ -90,8 +91,8 @@ def _quantiles(sheet: Sheet, overview: Overview, highest: float) -> None:
     expected = overview["expected"]
     widest = 1.06 * max(float(expected.max()), 1)
     panel = Panel(sheet, 8.95, 10.85, _TOP, _BOTTOM, (0, widest), (0, highest))
-    sheet.text(panel.left, 0.86, "QQ plot", NORMAL, weight="bold")
-    sheet.legend(panel.right, 0.86, [("chance", colours.VERMILION, "_")])
+    sheet.text(panel.left, 0.86, "QQ plot", NORMAL, bold=True)
+    sheet.legend(panel.right, 0.86, [("chance", colours.VERMILION, "line")])
     panel.y_axis()
     panel.whole_number_axis(f"Expected {NEG_LOG10_P}")
     panel.points(expected, overview["observed"], colours.CHROMOSOMES[0], 3.2)

@@ -7,9 +7,11 @@ import numpy as np
 from gwfm.arrays import Ints
 from gwfm.reporting import wording
 from gwfm.reporting.figures import colours
+from gwfm.reporting.figures.font import text_width
 from gwfm.reporting.figures.genome import Genome
+from gwfm.reporting.figures.marks import Marker
 from gwfm.reporting.figures.panel import Panel
-from gwfm.reporting.figures.sheet import SMALL, Sheet, text_width
+from gwfm.reporting.figures.sheet import SMALL, Sheet
 from gwfm.reporting.findings import Findings
 from gwfm.reporting.sharing import Group
 
@@ -48,7 +50,7 @@ def draw_trait_map(
     sharing = {locus.id for group in shared for locus in group.loci}
     is_shared = np.array([locus.id in sharing for locus in loci])
     size = 7 if named else 4
-    keys = [
+    keys: list[tuple[str, str, Marker]] = [
         ("shares no gene", colours.CHROMOSOMES[0], "o"),
         ("shares a gene with another trait's set", colours.VERMILION, "D"),
     ]
@@ -66,8 +68,10 @@ def _frame(panel: Panel, genome: Genome, names: Sequence[str]) -> None:
     heights = panel.y(np.arange(len(names))[::-1])
     sheet.segments((panel.left, heights, panel.right, heights), "#dde2e7", 0.5)
     for name, y in zip(names, heights, strict=True):
-        sheet.text(panel.left - 0.08, y, name, ha="right")
+        sheet.text(panel.left - 0.08, y, name, align="right")
     if not names:
         middle = (panel.top + panel.bottom) / 2
-        sheet.text(0.4, middle, "One row a trait", colour=colours.MUTED, ha="center", rotation=90)
+        sheet.text(
+            0.4, middle, "One row a trait", colour=colours.MUTED, align="center", upright=True
+        )
     genome.label(panel)
