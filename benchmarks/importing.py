@@ -1,6 +1,8 @@
 """Import speed against each format's reader library, and import memory at scale.
 
-python -m benchmarks.importing [--memory]      (needs plink2, bcftools and bio2zarr)
+python -m benchmarks.importing [--samples N] [--variants N] [--memory]
+
+It needs plink2, bcftools and bio2zarr.
 """
 
 import argparse
@@ -10,7 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -22,12 +24,14 @@ import pgenlib
 import pyarrow.csv
 import zarr
 
+from benchmarks.scale import write_panel
+from benchmarks.timing import Row
 from gwfm.pipeline.importing import import_genotypes
 
-Row = dict[str, object]
 _BLOCK = 2000
-_CHROMOSOMES = 10
 _REPEATS = 3
+_ONE_THREAD = pyarrow.csv.ReadOptions(use_threads=False)
+_TABS = pyarrow.csv.ParseOptions(delimiter="\t")
 # getrusage would report the parent's peak, which a new process inherits.
 _MEASURED_IMPORT = """
 import pathlib, re, sys, time
@@ -38,61 +42,53 @@ print(time.process_time(), re.search(r"VmHWM:\\s*(\\d+)", status)[1])
 """
 
 
-def write_panel(prefix: Path, n_samples: int, n_variants: int) -> None:
-    """Unlinked variants, which compress worst. One block of calls repeats, to be quick to make."""
-    rng = np.random.default_rng(1)
-    calls = rng.binomial(2, rng.uniform(0.05, 0.5, _BLOCK), (n_samples, _BLOCK)).astype(np.int8)
-    bed = prefix.with_suffix(".bed")
-    bed_reader.to_bed(bed, calls)
-    content = bed.read_bytes()
-    with bed.open("ab") as handle:
-        for _ in range(n_variants // _BLOCK - 1):
-            handle.write(content[3:])
-    with prefix.with_suffix(".bim").open("w") as handle:
-        for row in range(n_variants):
-            handle.write(f"{1 + row * _CHROMOSOMES // n_variants}\trs{row}\t0\t{row + 1}\tA\tC\n")
-
-
 def write_formats(folder: Path, n_samples: int, n_variants: int) -> None:
-    write_panel(folder / "panel", n_samples, n_variants)
+    write_panel(folder, n_samples, n_variants)
     for command in (
         "plink2 --bfile panel --make-pgen --export vcf bgz --out panel",
         "bcftools view -Ob -o panel.bcf panel.vcf.gz",
         f"{sys.executable} -m bio2zarr plink2zarr convert panel panel.vcz",
     ):
         subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
-    calls = bed_reader.open_bed(folder / "panel.bed").read(dtype="int8").T
+    bed = bed_reader.open_bed(folder / "panel.bed")
     with (folder / "panel.txt").open("w") as handle:
-        for row, values in enumerate(calls):
-            handle.write(f"rs{row},A,C,{','.join((values + ord('0')).tobytes().decode())}\n")
+        for name, values in zip(bed.sid, bed.read(dtype="int8").T, strict=True):
+            handle.write(f"{name},A,C,{','.join((values + ord('0')).tobytes().decode())}\n")
 
 
 def read_bed(path: Path) -> None:
     bed = bed_reader.open_bed(path)
+    _ = bed.iid
     for start in range(0, len(bed.bp_position), _BLOCK):
         bed.read(np.s_[:, start : start + _BLOCK], dtype="int8", num_threads=1)
 
 
 def read_pgen(path: Path) -> None:
+    pyarrow.csv.read_csv(path.with_suffix(".psam"), _ONE_THREAD, _TABS)
     variants = pgenlib.PvarReader(os.fsencode(path.with_suffix(".pvar")))
     with pgenlib.PgenReader(os.fsencode(path), pvar=variants) as reader:
         calls = np.empty((_BLOCK, reader.get_raw_sample_ct()), np.int8)
         for start in range(0, reader.get_variant_ct(), _BLOCK):
-            reader.read_range(start, start + _BLOCK, calls)
-            for row in range(start, start + _BLOCK):
+            stop = min(start + _BLOCK, reader.get_variant_ct())
+            reader.read_range(start, stop, calls)
+            for row in range(start, stop):
                 variants.get_variant_id(row), variants.get_variant_pos(row)
                 variants.get_variant_chrom(row)
                 variants.get_allele_code(row, 0), variants.get_allele_code(row, 1)
 
 
 def read_vcf(path: Path) -> None:
-    for record in cyvcf2.VCF(str(path), gts012=True):
+    records = cyvcf2.VCF(str(path), gts012=True)
+    _ = records.samples
+    for record in records:
         _ = record.ID, record.CHROM, record.POS, record.REF, record.ALT, record.gt_types
 
 
 def read_vcz(path: Path) -> None:
     group = zarr.open_group(path, mode="r")
     for name in (
+        "sample_id",
+        "contig_id",
         "call_genotype",
         "variant_id",
         "variant_contig",
@@ -120,29 +116,28 @@ READERS = {
 }
 
 
-def best_seconds(action: Callable[[], object], store: Path) -> tuple[float, float]:
-    """The least CPU and wall seconds of a few runs."""
-    times = []
-    for _ in range(_REPEATS):
-        cpu, wall = time.process_time(), time.perf_counter()
-        action()
-        times.append((time.process_time() - cpu, time.perf_counter() - wall))
-        shutil.rmtree(store, ignore_errors=True)
-    return min(cpu for cpu, _ in times), min(wall for _, wall in times)
+def best_seconds(actions: Sequence[Callable[[], object]], store: Path) -> list[list[float]]:
+    """The least CPU and wall seconds of each action. They take turns, to meet the same noise."""
+    times = np.empty((_REPEATS, len(actions), 2))
+    for turn in times:
+        for action, taken in zip(actions, turn, strict=True):
+            cpu, wall = time.process_time(), time.perf_counter()
+            action()
+            taken[:] = time.process_time() - cpu, time.perf_counter() - wall
+            shutil.rmtree(store, ignore_errors=True)
+    return times.min(axis=0).tolist()
 
 
 def speed_rows(n_samples: int = 2000, n_variants: int = 20_000) -> list[Row]:
-    """A whole import, against the library only reading the same calls and variants."""
+    """A whole import, against the library only reading the same calls, variants and samples."""
     rows: list[Row] = []
     with tempfile.TemporaryDirectory() as scratch:
         folder, store = Path(scratch), Path(scratch) / "store"
         write_formats(folder, n_samples, n_variants)
         for kind, (name, library, read) in READERS.items():
             positions = folder / "panel.bim" if kind == "BIMBAM" else None
-            ours = best_seconds(
-                partial(import_genotypes, folder / name, store, positions=positions), store
-            )
-            theirs = best_seconds(partial(read, folder / name), store)
+            load = partial(import_genotypes, folder / name, store, positions=positions)
+            ours, theirs = best_seconds([load, partial(read, folder / name)], store)
             rows.append(
                 {
                     "format": kind,
@@ -166,7 +161,7 @@ def memory_rows() -> list[Row]:
         (15_000, 100_000),
     ):
         with tempfile.TemporaryDirectory() as scratch:
-            write_panel(Path(scratch) / "panel", n_samples, n_variants)
+            write_panel(Path(scratch), n_samples, n_variants)
             command = [
                 sys.executable,
                 "-c",
@@ -184,5 +179,8 @@ def memory_rows() -> list[Row]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--memory", action="store_true", help="needs 2 GB of temporary space")
-    table = memory_rows() if parser.parse_args().memory else speed_rows()
-    print(pd.DataFrame(table).round(2).to_string(index=False))
+    parser.add_argument("--samples", type=int, default=2000, help="a multiple of 4")
+    parser.add_argument("--variants", type=int, default=20_000, help="a multiple of 4,000")
+    given = parser.parse_args()
+    table = memory_rows() if given.memory else speed_rows(given.samples, given.variants)
+    print(pd.DataFrame(table).round(3).to_string(index=False))

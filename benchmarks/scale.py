@@ -39,7 +39,7 @@ def write_panel(folder: Path, n_samples: int, n_variants: int) -> None:
     (folder / "panel.fam").write_text("".join(f"s{i} s{i} 0 0 0 -9\n" for i in range(n_samples)))
     values = "".join(f"s{index}\t{value:.5f}\n" for index, value in enumerate(trait))
     (folder / "trait.tsv").write_text(f"IID\ty\n{values}")
-    genes = places[:: n_variants // 20_000]
+    genes = places[:: max(n_variants // 20_000, 1)]
     lines = (f"{chrom}\t{start}\t{start + 3000}\tG{chrom}_{start}\n" for chrom, start in genes)
     (folder / "genes.bed").write_text("".join(lines))
 
