@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from gwfm.collector import collect_rarely
 from gwfm.errors import GwfmError
 from gwfm.version import __version__
 
@@ -68,9 +69,7 @@ def _exit_now(status: int) -> None:
 
 
 def main() -> None:
-    # Loading the libraries makes a million objects that live on. Searching them for cycles again
-    # and again, and once more on the way out, would cost a small run a fifth of its time.
-    gc.set_threshold(200_000)
+    collect_rarely()
     try:
         app(prog_name="gwfm")
     except (GwfmError, OSError) as error:
@@ -81,4 +80,5 @@ def main() -> None:
             _exit_now(_INTERRUPTED)
         raise
     finally:
+        # Spares the collector one more search on the way out.
         gc.freeze()

@@ -26,14 +26,10 @@ _DASK_LOGGERS = ("distributed", "distributed.client", "distributed.gc", "tornado
 
 @dataclass(frozen=True)
 class Connection:
-    """`tend` is called while tasks wait. It replaces lost workers, or raises if it cannot.
-
-    `cores` is given where the workers are processes of a fixed number.
-    """
+    """`tend` is called while tasks wait. It replaces lost workers, or raises if it cannot."""
 
     client: Client
     tend: Callable[[], None] = lambda: None
-    cores: int | None = None
 
     @property
     def address(self) -> str:

@@ -18,16 +18,13 @@ from distributed import Future, KilledWorker, Worker
 from distributed.protocol.pickle import dumps
 
 from gwfm.cluster.connection import Connection
-from gwfm.cluster.tasks import Terms, perform
+from gwfm.cluster.tasks import TICK_SECONDS, Task, Terms, perform
 from gwfm.errors import GwfmError
 
 log = logging.getLogger(__name__)
 
-_TICK_SECONDS = 0.25
 _SECONDS_BEFORE_WARNING = 30
-_FEW_TASKS_PER_CORE = 8
 
-Task = Callable[[], Any]
 Fetched = concurrent.futures.Future[Any]
 
 
@@ -39,12 +36,19 @@ class Dispatcher:
     check: Callable[[], None]
 
     def results(
-        self, terms: Terms, name: str, tasks: Mapping[int, Task], at_once: int, threads: int
+        self, terms: Terms, name: str, tasks: Mapping[int, Task], at_once: int, share_cores: bool
     ) -> Generator[tuple[int, Any]]:
         """Each task's number and result as it finishes; nothing for one whose workers kept dying.
 
         Lower numbers go first. Any other failure of a task is raised.
         """
+        with self._explaining_loss(name):
+            threads = self._cores_per_host() // at_once if share_cores else 1
+            yield from self._stream(terms, name, tasks, at_once, threads)
+
+    def _stream(
+        self, terms: Terms, name: str, tasks: Mapping[int, Task], at_once: int, threads: int
+    ) -> Generator[tuple[int, Any]]:
         client = self.connection.client
         loop: Any = client.loop
         waiting = iter(tasks.items())
@@ -64,7 +68,7 @@ class Dispatcher:
                 fetched.add_done_callback(finished.put)
 
         try:
-            submit(self._window(len(tasks), at_once))
+            submit(at_once)
             while running:
                 fetched = self._next(finished)
                 number, _ = running.pop(fetched)
@@ -82,7 +86,7 @@ class Dispatcher:
                 future.release()
 
     @contextmanager
-    def explaining_loss(self, name: str) -> Iterator[None]:
+    def _explaining_loss(self, name: str) -> Iterator[None]:
         """A client that has lost its scheduler fails in many ways, by what it was doing."""
         try:
             yield
@@ -95,25 +99,21 @@ class Dispatcher:
                 "finished work is kept."
             ) from error
 
-    def cores_per_host(self) -> int:
+    def _cores_per_host(self) -> int:
         """The fewest threads that any machine's workers have between them."""
         cores: Counter[str] = Counter()
         for address, threads in self._await_workers().items():
             cores[address.rpartition(":")[0]] += threads
         return min(cores.values())
 
+    def use_spare_cores(self, busy: int, preparation: Task) -> None:
+        """A cluster's workers come and go, so each loads what it needs when it needs it."""
+
     def await_earlier_tasks(self, out: str) -> None:
         """A scheduler outlives a killed run, whose last tasks may still be writing in `out`."""
         client = self.connection.client
         while any(n is True for n in client.run(_is_busy, _mark(out), on_error="return").values()):
             self._pause()
-
-    def _window(self, n_tasks: int, at_once: int) -> int:
-        """Dask deals a few tasks out at once, blind to their sizes. We wait for a free core."""
-        cores = self.connection.cores
-        if cores is None or n_tasks > _FEW_TASKS_PER_CORE * cores:
-            return at_once
-        return min(at_once, cores)
 
     def _await_workers(self) -> dict[str, int]:
         warn_at: float | None = time.monotonic() + _SECONDS_BEFORE_WARNING
@@ -130,7 +130,7 @@ class Dispatcher:
             self.check()
             self.connection.tend()
             try:
-                return finished.get(timeout=_TICK_SECONDS)
+                return finished.get(timeout=TICK_SECONDS)
             except queue.Empty:
                 if time.monotonic() > look_at:
                     self._await_workers()
@@ -139,7 +139,7 @@ class Dispatcher:
     def _pause(self) -> None:
         self.check()
         self.connection.tend()
-        time.sleep(_TICK_SECONDS)
+        time.sleep(TICK_SECONDS)
 
 
 async def _fetch(future: Future[Any]) -> Any:

@@ -25,6 +25,12 @@ from gwfm.version import __version__
 _LIBRARIES = ("numpy", "scipy", "pandas", "numba", "zarr", "pyarrow", "dask", "distributed")
 _PREPARING = threading.Lock()
 
+TICK_SECONDS = 0.25
+"""How often the client looks up from waiting, to see whether it should stop."""
+READY = b"gwfm worker ready\n"
+"""A local worker process writes this before its first reply."""
+
+Task = Callable[[], Any]
 Messages = list[tuple[int, str]]
 """The level and text of what a task logged."""
 
@@ -58,11 +64,15 @@ def blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
-def perform(terms: Terms, task: bytes, threads: int) -> tuple[Any, Messages]:
+def limit_blas(threads: int) -> None:
     from dask.system import CPU_COUNT
 
     # A job or a container may have fewer cores than its host has workers.
-    blas().limit(limits=min(threads, CPU_COUNT))
+    blas().limit(limits=min(max(threads, 1), CPU_COUNT))
+
+
+def perform(terms: Terms, task: bytes, threads: int) -> tuple[Any, Messages]:
+    limit_blas(threads)
     if terms.run_id in HELD_HERE:
         return pickle.loads(task)(), []
     with _PREPARING:

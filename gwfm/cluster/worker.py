@@ -1,35 +1,51 @@
-"""The program of a local worker process: python -m gwfm.cluster.worker ADDRESS SCRATCH THREADS."""
+"""The program of a local worker process: it calls each function that its parent sends."""
 
-import asyncio
 import os
-import shutil
+import pickle
+import queue
 import sys
 import threading
+import traceback
+from typing import IO
+
+from gwfm.cluster.tasks import READY
+from gwfm.collector import collect_rarely
 
 
-def _end_with_parent(scratch: str) -> None:
-    os.read(sys.stdin.fileno(), 1)
-    shutil.rmtree(scratch, ignore_errors=True)
-    os._exit(0)
+def _listen(requests: "queue.SimpleQueue[bytes]") -> None:
+    """A thread of its own sees the parent end even in the middle of a task."""
+    try:
+        while True:
+            requests.put(pickle.load(sys.stdin.buffer))
+    finally:
+        os._exit(0)
 
 
-async def _work(scheduler: str, scratch: str, threads: int) -> None:
-    from distributed import Worker
+def _answer(request: bytes) -> bytes:
+    try:
+        return pickle.dumps((pickle.loads(request)(), None))
+    except Exception as error:
+        error.add_note(f"In a worker process:\n{''.join(traceback.format_tb(error.__traceback__))}")
+        try:
+            reply = pickle.dumps((None, error))
+            pickle.loads(reply)
+        except Exception:
+            return pickle.dumps((None, RuntimeError(repr(error))))
+        return reply
 
-    from gwfm.cluster.connection import NO_DASHBOARD
 
-    async with Worker(
-        scheduler,
-        host="127.0.0.1",
-        nthreads=threads,
-        memory_limit=0,
-        local_directory=scratch,
-        **NO_DASHBOARD,
-    ) as worker:
-        await worker.finished()
+def _serve(replies: IO[bytes]) -> None:
+    requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=[requests], daemon=True).start()
+    replies.write(READY)
+    while True:
+        pickle.dump(_answer(requests.get()), replies)
+        replies.flush()
 
 
 if __name__ == "__main__":
-    address, folder, count = sys.argv[1:]
-    threading.Thread(target=_end_with_parent, args=[folder], daemon=True).start()
-    asyncio.run(_work(address, folder, int(count)))
+    collect_rarely()
+    with os.fdopen(os.dup(sys.stdout.fileno()), "wb") as pipe:
+        # Whatever a library prints must not get among the replies.
+        os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+        _serve(pipe)

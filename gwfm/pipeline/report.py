@@ -1,7 +1,4 @@
-"""`gwfm report`, and the report that each run ends with.
-
-matplotlib is imported only when something is drawn, so that a run without a report never loads it.
-"""
+"""`gwfm report`, and the report that each run ends with."""
 
 import logging
 from collections.abc import Sequence
@@ -11,7 +8,6 @@ from typing import TYPE_CHECKING, Literal, get_args
 from gwfm.config.base import resolve_location
 from gwfm.config.keywords import PathLike
 from gwfm.errors import GwfmError, InputError, some
-from gwfm.pipeline.loading import in_background
 from gwfm.store.folder import Folder
 from gwfm.store.run_folder import REPORT, Record, RunFolder
 
@@ -97,17 +93,6 @@ def _check_free(target: Folder, names: Sequence[str], overwrite: bool) -> None:
         )
 
 
-def prepare_report() -> None:
-    """Start loading what `write_report` needs, while the run is busy elsewhere."""
-    in_background(_load)
-
-
-def _load() -> None:
-    from gwfm.reporting.source import load_ahead
-
-    load_ahead()
-
-
 def write_report(execution: "Execution") -> None:
     """Call it once the tables are written and the record is filled in, just before `finish`."""
     record = {**execution.record, "state": "complete"}
@@ -121,7 +106,6 @@ def write_report(execution: "Execution") -> None:
 
 
 def _write_own(folder: RunFolder, record: Record) -> None:
-    in_background(_load).result()
     from gwfm.reporting.source import open_source
 
     source = open_source(folder, record)

@@ -16,6 +16,7 @@ from gwfm.errors import GwfmError
 
 if TYPE_CHECKING:
     from gwfm.cluster.dispatch import Dispatcher
+    from gwfm.cluster.local import LocalDispatcher
 
 log = logging.getLogger(__name__)
 
@@ -48,11 +49,15 @@ class Stages:
         self._check = check
         self._cleanup = cleanup
         self._python_seconds = 0.0
+        self._preparation: Callable[[], None] | None = None
         self._terms = Terms(uuid.uuid4().hex, out, tuple(versions().items()))
 
-    def expect(self, python_seconds: float) -> None:
-        """Say how long the tasks will hold the GIL in all. Much of it calls for processes."""
-        self._python_seconds = python_seconds
+    def expect(self, python_seconds: float, preparation: Callable[[], None]) -> None:
+        """Say how long the tasks will hold the GIL in all. Much of it calls for processes.
+
+        `preparation` loads what the last tasks need. Workers call it if a stage leaves them idle.
+        """
+        self._python_seconds, self._preparation = python_seconds, preparation
 
     def compile(self, compile_kernels: Callable[[], None], *, cached: bool = False) -> None:
         """Have the kernels compiled once, not by every worker. `cached`: we have them already."""
@@ -119,29 +124,25 @@ class Stages:
         self.progress(name, 0, len(tasks))
         at_once = min(len(tasks), self.tasks_at_once or _MAX_SUBMITTED, _MAX_SUBMITTED)
         results: dict[int, Result] = {}
-        with dispatcher.explaining_loss(name):
-            threads = max(1, dispatcher.cores_per_host() // at_once) if share_cores else 1
-            with closing(dispatcher.results(self._terms, name, tasks, at_once, threads)) as stream:
-                for number, result in stream:
-                    results[number] = result
-                    self.progress(name, len(results), len(tasks))
+        if self._preparation is not None and not share_cores:
+            dispatcher.use_spare_cores(at_once, self._preparation)
+        with closing(dispatcher.results(self._terms, name, tasks, at_once, share_cores)) as stream:
+            for number, result in stream:
+                results[number] = result
+                self.progress(name, len(results), len(tasks))
         log.info("%s: %d tasks in %.1f s", name, len(tasks), time.perf_counter() - started)
         if lost := len(tasks) - len(results):
             log.warning("%s: the workers of %d of %d tasks kept dying", name, lost, len(tasks))
         return results
 
     @cached_property
-    def _dispatcher(self) -> "Dispatcher":
+    def _dispatcher(self) -> "Dispatcher | LocalDispatcher":
         from gwfm.cluster.connect import connect
-        from gwfm.cluster.dispatch import Dispatcher
 
-        out = self._terms.out
         HELD_HERE.add(self._terms.run_id)
         self._cleanup.callback(HELD_HERE.discard, self._terms.run_id)
         self._cleanup.enter_context(blas().limit())
-        cluster = connect(self._settings, out, self._python_seconds, self.tasks_at_once)
-        dispatcher = Dispatcher(self._cleanup.enter_context(cluster), self._check)
-        log.info("Dask scheduler at %s", dispatcher.connection.address)
-        if self._settings.scheduler is not None:
-            dispatcher.await_earlier_tasks(out)
-        return dispatcher
+        size = (self._python_seconds, self.tasks_at_once)
+        return self._cleanup.enter_context(
+            connect(self._settings, self._terms.out, *size, self._check)
+        )

@@ -8,12 +8,11 @@ from gwfm.errors import InputError, Problems, some
 from gwfm.reporting.findings import Findings, read_findings
 from gwfm.reporting.gallery import Drawing, run_drawings
 from gwfm.reporting.run_page import run_page
-from gwfm.reporting.templating import environment
 from gwfm.store.results import Results
 from gwfm.store.run_folder import Record, RunFolder
 
 _FIGURES_FOR_ANY_RUN = 24
-_TRAITS_FOR_A_FIGURE = 5
+_TRAITS_FOR_A_FIGURE = 20
 _TESTS_FOR_A_FIGURE = 400_000
 
 
@@ -57,12 +56,6 @@ def _graph_source(folder: RunFolder, record: Record) -> Source:
         lambda most, asked: graph_page(folder.url, graph, most),
         len(drawings),
     )
-
-
-def load_ahead() -> None:
-    """Load the templates."""
-    for name in environment().list_templates(["html"]):
-        environment().get_template(name)
 
 
 def _affordable_figures(findings: Findings) -> int:

@@ -5,7 +5,21 @@ import signal
 import sys
 from pathlib import Path
 
-from distributed.utils import thread_state
+
+class TwoPartError(Exception):
+    """It can be pickled, but not read back."""
+
+    def __init__(self, first, second):
+        super().__init__(first + second)
+
+
+def fail(kind, *arguments):
+    raise kind(*arguments)
+
+
+def sign(path):
+    with path.open("a") as signatures:
+        print(os.getpid(), file=signatures)
 
 
 def die():
@@ -40,6 +54,7 @@ def dask_setup(worker):
 
 def _die_in_each_stage(markers):
     """At the worst moment: a result is written, and not yet renamed into place."""
+    from distributed.utils import thread_state
 
     def on_event(event, arguments):
         key = getattr(thread_state, "key", None) if event == "os.rename" else None

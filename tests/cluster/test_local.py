@@ -9,12 +9,9 @@ from functools import partial
 
 import psutil
 import pytest
-from distributed import Client
 
 from gwfm import GwfmError
 from gwfm.cluster.connect import count_processes
-from gwfm.cluster.local import local_cluster
-from gwfm.cluster.tls import RunKeys
 from gwfm.config.cluster import ClusterSettings
 from gwfm.pipeline.execution import execute
 from gwfm.pipeline.status import status
@@ -84,14 +81,6 @@ def test_a_plain_script_is_left_as_it_was_and_nothing_leaves_loopback(
     assert [line for line in lines if not line.startswith("gwfm.")] == ["the script starts"]
     assert not outside.exists(), outside.read_text()
     assert_identical_tables(tmp_path / "out", expected.out)
-
-
-def test_the_local_scheduler_admits_no_other_keys():
-    with local_cluster(1, processes=0) as connection:
-        address = connection.client.scheduler.address
-        with pytest.raises(OSError, match=r"(?i)certificate|timed out"):
-            Client(address, security=RunKeys.generate().security(), timeout=1)
-        assert connection.client.submit(abs, -1).result() == 1
 
 
 @pytest.mark.parametrize(

@@ -64,16 +64,13 @@ def test_dry_run_prints_the_plan_and_writes_nothing(cli, files, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("owner", "limit", "expected"),
-    [
-        (plan.__name__, "MAX_SAMPLES", "the limit is 300"),
-        ("distributed.system", "MEMORY_LIMIT", "GB"),
-    ],
+    ("limit", "value", "expected"),
+    [("MAX_SAMPLES", 300, "the limit is 300"), ("memory_limit", lambda: 300, "GB")],
 )
 def test_a_run_past_a_limit_is_refused_at_once(
-    files, tmp_path, monkeypatch, owner, limit, expected
+    files, tmp_path, monkeypatch, limit, value, expected
 ):
-    monkeypatch.setattr(f"{owner}.{limit}", 300)
+    monkeypatch.setattr(plan, limit, value)
     with pytest.raises(gwfm.InputError, match=expected):
         gwfm.run(**files, out=tmp_path / "out")
     assert not (tmp_path / "out").exists()

@@ -7,6 +7,7 @@ from typing import Any, Unpack
 
 import pandas as pd
 
+from gwfm.cluster.memory import memory_limit
 from gwfm.config.graph import GraphSettings
 from gwfm.config.graph_keywords import GraphKeywords
 from gwfm.config.load import ConfigPath, load_settings
@@ -26,7 +27,7 @@ from gwfm.pipeline.graph.result import GraphResult
 from gwfm.pipeline.graph.study import make_study
 from gwfm.pipeline.graph.work import Item, Work, load_study, save_study
 from gwfm.pipeline.keys import content_key
-from gwfm.pipeline.report import GRAPH_FIGURE, prepare_report, write_report
+from gwfm.pipeline.report import GRAPH_FIGURE, write_report
 from gwfm.pipeline.run.annotations import (
     Annotations,
     annotate,
@@ -104,8 +105,6 @@ def _run_stages(execution: Execution, settings: GraphSettings, inputs: GraphInpu
     work = Work(settings, store.url, Folder(settings.cache) if settings.cache else own, own)
     stages.tasks_at_once = _tasks_that_fit(store) if settings.cluster.is_local else None
     stages.compile(compile_kernels, cached=is_compiled())
-    if settings.report:
-        prepare_report()
     ancestry = graph_phasing.find_ancestry(work, stages, inputs.phenotypes.population)
     phased = graph_phasing.phase(work, stages, ancestry, inputs.variants, inputs.genotypes.files)
     chromosomes, counts = _count_loci(settings, store, phased)
@@ -136,11 +135,9 @@ def _run_stages(execution: Execution, settings: GraphSettings, inputs: GraphInpu
 
 
 def _tasks_that_fit(store: GenotypeStore) -> int:
-    from distributed.system import MEMORY_LIMIT
-
     longest = max(map(len, store.chromosomes.values()))
     per_person = _BYTES_PER_CALL * longest + _BYTES_PER_CANDIDATE * min(longest, MOST_CANDIDATES)
-    return max(int(MEMORY_LIMIT // (_TASK_BYTES + per_person * store.n_samples)), 1)
+    return max(int(memory_limit() // (_TASK_BYTES + per_person * store.n_samples)), 1)
 
 
 def _place(settings: GraphSettings, inputs: GraphInputs, store: GenotypeStore) -> Annotations:

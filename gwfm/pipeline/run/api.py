@@ -13,8 +13,6 @@ from gwfm.lmm.filters import Filters, Verdict
 from gwfm.pipeline.execution import Execution, execute
 from gwfm.pipeline.genotype_stage import provide_store
 from gwfm.pipeline.keys import content_key, file_key
-from gwfm.pipeline.loading import in_background
-from gwfm.pipeline.report import prepare_report
 from gwfm.pipeline.run.annotations import save_annotations
 from gwfm.pipeline.run.fine_mapping import fine_map, load_kernels
 from gwfm.pipeline.run.inputs import Inputs, kinship_files, place_inputs, read_inputs
@@ -90,9 +88,8 @@ def _run_stages(execution: Execution, settings: RunSettings, inputs: Inputs) -> 
     space = Workspace(folder, store.url, kinship_key, filters, settings.loco)
     annotation_keys = save_annotations(space.shelf("annotations"), annotations)
     traits = store_designs(space, inputs.designs)
-    stages.expect(
-        len(traits) * (_PYTHON_SECONDS_A_TRAIT + _PYTHON_SECONDS_A_TEST * store.n_variants)
-    )
+    seconds_a_trait = _PYTHON_SECONDS_A_TRAIT + _PYTHON_SECONDS_A_TEST * store.n_variants
+    stages.expect(len(traits) * seconds_a_trait, load_kernels)
     identity = {
         "version": __version__,
         "genotypes": store.digest,
@@ -104,9 +101,6 @@ def _run_stages(execution: Execution, settings: RunSettings, inputs: Inputs) -> 
     results_key = content_key(identity, keys, repr(regions))
     if not is_published(execution, results_key, settings.report):
         execution.discard([*SUMMARIES, f"{WORK}/{INDEX}"])
-        in_background(load_kernels)
-        if settings.report:
-            prepare_report()
     remove_other_scans(folder, keys)
     fit_models(space, stages, traits, settings.kinship)
     scan_genome(space, stages, traits, settings.associations)

@@ -1,13 +1,13 @@
 """The fine-mapping stage: loci go to the workers in batches, and each writes its own results."""
 
 import logging
+import threading
 from collections.abc import Mapping
 from functools import partial
 
 from gwfm.config.run import RunSettings
 from gwfm.errors import GwfmError
 from gwfm.pipeline.batches import filled, grouped
-from gwfm.pipeline.loading import in_background
 from gwfm.pipeline.run.annotations import load_annotations
 from gwfm.pipeline.run.loci import Locus
 from gwfm.pipeline.run.whitening import Whitener
@@ -22,6 +22,8 @@ log = logging.getLogger(__name__)
 _VARIANTS_PER_TASK = 8000
 _LOCUS_OVERHEAD = 200
 _MIN_TASKS = 32
+# Two threads that import the same libraries can each see the other's half-made modules.
+_LOADING = threading.Lock()
 
 
 def fine_map(
@@ -36,8 +38,8 @@ def fine_map(
     pending = [(key, locus) for key, locus in loci.items() if key not in finished]
     log.info("Fine-mapping %d loci, of %d", len(pending), len(loci))
     if pending:
-        in_background(load_kernels).result()
-        from gwfm.finemapping.compile import compile_kernels, is_compiled
+        with _LOADING:
+            from gwfm.finemapping.compile import compile_kernels, is_compiled
 
         stages.compile(compile_kernels, cached=is_compiled())
     capacity = min(_VARIANTS_PER_TASK, sum(_cost(locus) for _, locus in pending) / _MIN_TASKS)
@@ -54,10 +56,11 @@ def fine_map(
 
 def load_kernels() -> None:
     """Only from numba's cache: compiling is a stage of its own, which the user is shown."""
-    from gwfm.finemapping.compile import compile_kernels, is_compiled
+    with _LOADING:
+        from gwfm.finemapping.compile import compile_kernels, is_compiled
 
-    if is_compiled():
-        compile_kernels()
+        if is_compiled():
+            compile_kernels()
 
 
 def _cost(locus: Locus) -> int:

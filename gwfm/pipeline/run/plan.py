@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gwfm.cluster.memory import memory_limit
 from gwfm.config.run import RunSettings
 from gwfm.errors import InputError
 from gwfm.pipeline.batches import rows_per_read
@@ -67,8 +68,7 @@ class Plan:
 
 def make_plan(settings: RunSettings, inputs: Inputs) -> Plan:
     """Refuses a run that is past the limit on samples, or cannot fit in this machine."""
-    from distributed.system import MEMORY_LIMIT
-
+    memory = memory_limit()
     n_genotyped, n_variants = inputs.genotypes.samples.count, inputs.genotypes.n_variants
     analysed = np.zeros(n_genotyped, bool)
     for design in inputs.designs.values():
@@ -92,11 +92,11 @@ def make_plan(settings: RunSettings, inputs: Inputs) -> Plan:
         n_regions=None if inputs.regions is None else len(inputs.regions),
         samples_by_trait={name: len(design.samples) for name, design in inputs.designs.items()},
         task_bytes=task_bytes,
-        available_bytes=MEMORY_LIMIT if settings.cluster.is_local else None,
+        available_bytes=memory if settings.cluster.is_local else None,
     )
     if plan.tasks_at_once is not None and plan.tasks_at_once < 1:
         raise InputError(
             f"{n_samples:,} samples need about {(task_bytes + _PROCESS_BYTES) / _GB:.1f} GB, and "
-            f"this machine has {MEMORY_LIMIT / _GB:.1f} GB. Use a larger one, or a cluster."
+            f"this machine has {memory / _GB:.1f} GB. Use a larger one, or a cluster."
         )
     return plan
