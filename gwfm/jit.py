@@ -7,6 +7,9 @@ import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+# Reading the cache's index takes as long as fine-mapping a small locus.
+_KNOWN_COMPILED: set[Any] = set()
+
 
 def kernel(**options: Any) -> Callable[[Function], Function]:
     """`numba.njit`, cached on disk and free of the GIL so that a busy worker still answers."""
@@ -20,7 +23,11 @@ def kernel(**options: Any) -> Callable[[Function], Function]:
 
 def are_compiled(*kernels: Any) -> bool:
     """Whether every kernel is loaded, or in numba's cache for this source and this processor."""
-    return all(compiled.signatures or _is_cached(compiled) for compiled in kernels)
+    for compiled in set(kernels) - _KNOWN_COMPILED:
+        if not (compiled.signatures or _is_cached(compiled)):
+            return False
+        _KNOWN_COMPILED.add(compiled)
+    return True
 
 
 def _is_cached(compiled: Any) -> bool:

@@ -24,7 +24,9 @@ class Correlations:
     resolution: float = 0.0
 
     def block(self, variants: Ints) -> Floats:
-        return self.matrix[variants].take(variants, axis=1)
+        # Copying runs of whole rows first is quicker than a two-way index.
+        first, stop = variants.min(), variants.max() + 1
+        return np.asarray(self.matrix[variants, first:stop].take(variants - first, axis=1))
 
     def with_all(self, variants: Ints) -> Floats:
         return self.matrix[variants]

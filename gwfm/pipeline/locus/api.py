@@ -145,7 +145,7 @@ def _result(
         "in_set": posterior.variant_in_set,
     }
     genes = {
-        "gene": annotations.genes.names,
+        "gene": np.array(annotations.genes.names, object),
         "n_variants": annotations.genes.n_variants,
         "probability": posterior.gene_probability,
         "rank": posterior.gene_rank,
@@ -154,10 +154,11 @@ def _result(
     }
     if annotations.candidates is not None:
         genes["candidate"] = annotations.candidates
+    by_rank = posterior.gene_rank.argsort()
     has_genes = bool(annotations.genes.names)
     return FinemapResult(
         variants=pd.DataFrame(variants, index=data.rows),
-        genes=pd.DataFrame(genes).sort_values("rank", ignore_index=True),
+        genes=pd.DataFrame({name: np.asarray(column)[by_rank] for name, column in genes.items()}),
         signal_count_probability=posterior.signal_count_probability,
         expected_signals=posterior.expected_signals,
         variant_set_probability=posterior.variant_set_probability,

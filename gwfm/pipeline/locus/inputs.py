@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations_with_replacement
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,7 @@ LARGEST_Z = 1000.0
 # Two decimals, rounded apart.
 _ROUNDING = 0.011
 _DIAGONAL_SLACK = 0.05
-_ROWS_PER_BATCH = 256
+_TILE = 120
 
 
 @dataclass(frozen=True)
@@ -159,16 +160,19 @@ def _as_correlations(data: LocusData) -> Floats:
     scale = 1 / np.sqrt(diagonal)
     result = np.empty_like(matrix)
     asymmetry, pair = 0.0, (0, 0)
-    # In batches, since a few whole copies of a large matrix would be most of the memory used.
-    for start in range(0, len(matrix), _ROWS_PER_BATCH):
-        batch = slice(start, start + _ROWS_PER_BATCH)
-        rows, mirrored = matrix[batch], np.ascontiguousarray(matrix[:, batch].T)
-        _require_correlations(data, rows * scale * scale[batch, None], start)
-        gaps = np.abs(rows - mirrored)
+    # A tile and its mirror image stay in the cache, and no whole copy of the matrix is made.
+    tiles = [slice(start, start + _TILE) for start in range(0, len(matrix), _TILE)]
+    for rows, columns in combinations_with_replacement(tiles, 2):
+        factors = scale[rows, None] * scale[columns]
+        upper, lower = matrix[rows, columns] * factors, matrix[columns, rows].T * factors
+        _require_correlations(data, upper, rows.start, columns.start)
+        _require_correlations(data, lower.T, columns.start, rows.start)
+        gaps = np.abs(upper - lower)
         if gaps.max() > asymmetry:
-            row, column = divmod(int(gaps.argmax()), len(matrix))
-            asymmetry, pair = float(gaps.max()), (start + row, column)
-        result[batch] = np.clip((rows + mirrored) * (scale * scale[batch, None] / 2), -1, 1)
+            row, column = divmod(int(gaps.argmax()), gaps.shape[1])
+            asymmetry, pair = float(gaps.max()), (rows.start + row, columns.start + column)
+        mean = np.clip((upper + lower) / 2, -1, 1)
+        result[rows, columns], result[columns, rows] = mean, mean.T
     if asymmetry > _ROUNDING:
         first, second = pair
         raise InputError(
@@ -179,16 +183,16 @@ def _as_correlations(data: LocusData) -> Floats:
     return result
 
 
-def _require_correlations(data: LocusData, rows: Floats, start: int) -> None:
-    valid = np.abs(rows) <= 1 + _ROUNDING
+def _require_correlations(data: LocusData, tile: Floats, top: int, left: int) -> None:
+    valid = np.abs(tile) <= 1 + _ROUNDING
     if valid.all():
         return
-    row, column = divmod(int(valid.argmin()), len(data.z))
-    value = data.ld[start + row, column]
+    row, column = np.argwhere(~valid)[0] + [top, left]
+    value = data.ld[row, column]
     fix = "Give signed r, between -1 and 1."
     if np.isnan(value):
         fix = "Give the whole matrix, or remove one of the two variants from both inputs."
     raise InputError(
-        f"{data.ld_source} gives {value:g} for {data.variants[start + row]} with "
+        f"{data.ld_source} gives {value:g} for {data.variants[row]} with "
         f"{data.variants[column]}. {fix}"
     )
