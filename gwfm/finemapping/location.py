@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from gwfm.arrays import Floats, Ints
 
@@ -137,20 +138,37 @@ def _log_bayes_factors(
     size = min(NEIGHBOURS, len(positions))
     firsts = np.clip(np.searchsorted(positions, knots) - size // 2, 0, len(positions) - size)
     near = firsts[:, None] + np.arange(size)
-    distinct, which = np.unique(firsts, return_inverse=True)
-    blocks = (rows[first : first + size].astype(float) for first in distinct)
-    ld = np.array([block @ block.T for block in blocks])[which]
+    ld = _diagonal_blocks(rows, firsts, size)
     distances = np.abs(positions[near] - knots[:, None]) / (NEIGHBOURHOOD_IN_REACHES * reach)
     weights = np.exp(distances.min(axis=1, keepdims=True) - distances)
     weights /= weights.sum(axis=1, keepdims=True)
 
-    log_factors = []
+    log_factors, bordered = [], np.zeros((len(knots), size + 1, size + 1))
     for signal in signals:
         root = np.sqrt(weights * max(signal.chi_square.max(), SMALLEST_EFFECT_VARIANCE))
         loadings = signal.loadings.T[near]
-        scaled = root[:, :, None] * (ld - loadings @ loadings.mT) * root[:, None, :]
-        scaled += np.eye(size)
+        scaled = ld - loadings @ loadings.mT
+        scaled *= root[:, :, None] * root[:, None, :]
+        # Bordered by u, the Cholesky factor of I + S ends in the row whose square is the fit.
         u = root * signal.z[near]
-        fit = np.vecdot(u, np.linalg.solve(scaled, u[:, :, None])[:, :, 0])
-        log_factors.append((fit - np.linalg.slogdet(scaled).logabsdet) / 2)
+        bordered[:, :size, :size], bordered[:, size, :size] = scaled + np.eye(size), u
+        bordered[:, size, size] = 2 * np.vecdot(u, u) + 1
+        factor = np.linalg.cholesky(bordered)
+        solved, pivots = factor[:, size, :size], factor.diagonal(axis1=1, axis2=2)[:, :size]
+        log_factors.append(np.vecdot(solved, solved) / 2 - np.log(pivots).sum(axis=1))
     return np.array(log_factors)
+
+
+def _diagonal_blocks(rows: Floats, firsts: Ints, size: int) -> Floats:
+    """The LD among `size` variants from each of the ascending `firsts`.
+
+    Neighbouring blocks overlap, so those that start close together come from one product.
+    """
+    blocks = np.empty((len(firsts), size, size))
+    starts = np.flatnonzero(np.diff(firsts // (2 * size), prepend=-1))
+    for start, stop in zip(starts, [*starts[1:], len(firsts)], strict=True):
+        stretch = rows[firsts[start] : firsts[stop - 1] + size].astype(float)
+        windows = sliding_window_view(stretch @ stretch.T, (size, size))
+        offsets = firsts[start:stop] - firsts[start]
+        blocks[start:stop] = windows[offsets, offsets]
+    return blocks

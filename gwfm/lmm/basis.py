@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gwfm.arrays import Floats, Ints
+from gwfm.arrays import Flags, Floats, Ints
 from gwfm.lmm.lapack import eigendecompose
 
 # Up to this size double precision costs nothing that a user would notice.
@@ -39,6 +39,18 @@ class Basis:
     def diagonal(self) -> Floats:
         weights = self.variances.astype(np.float32)
         return np.asarray(np.einsum("k,ki,ki->i", weights, self.vectors, self.vectors))
+
+    def variance_among(self, present: Flags) -> float:
+        """The variance of u over some samples that K implies: mean diagonal less mean entry."""
+        return self._variance_among_all if present.all() else self._variance_among(present)
+
+    @cached_property
+    def _variance_among_all(self) -> float:
+        return self._variance_among(np.ones(len(self.samples), bool))
+
+    def _variance_among(self, present: Flags) -> float:
+        mean = self.rotate(present / np.count_nonzero(present))
+        return float(self.diagonal[present].mean() - self.variances @ mean**2)
 
     def rotate(self, rows: Floats) -> Floats:
         """Rows over samples, as rows over eigenvectors."""

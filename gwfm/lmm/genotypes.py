@@ -32,5 +32,12 @@ def centred(dosages: Floats, samples: Ints) -> Floats:
     return np.asarray(chosen - chosen.mean(axis=1, keepdims=True))
 
 
+def uncentred_probes(probes: Floats, samples: Ints, n_genotyped: int) -> Floats:
+    """Rows whose product with a variant's dosages is that of `probes` with it `centred`."""
+    widened = np.zeros((len(probes), n_genotyped), np.float32)
+    widened[:, samples] = probes - probes.mean(axis=1, keepdims=True)
+    return widened
+
+
 def row_squares(rows: Floats) -> Floats:
     return np.asarray(np.vecdot(rows, rows))

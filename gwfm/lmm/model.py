@@ -1,6 +1,7 @@
 """One trait's mixed model: y = W a + u + e, with Var(u + e) proportional to V = h K + (1 - h) I."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -37,9 +38,20 @@ class RotatedTrait:
         scale = float(np.linalg.norm(residual))
         rows = np.zeros((1 + len(orthonormal), len(present)))
         rows[:, present] = np.vstack([residual / scale, orthonormal])
-        rotated = basis.rotate(rows).astype(np.float64)
-        absent = basis.vectors[:, ~present].T
-        return cls(basis, present, rotated[0], np.vstack([rotated[1:], absent]), scale)
+        return cls.from_rotated(basis, present, basis.rotate(rows), scale)
+
+    @classmethod
+    def from_rotated(
+        cls, basis: Basis, present: Flags, rows: Floats, scale: float
+    ) -> "RotatedTrait":
+        """`rows` are the trait and then its own covariates, as `own_rows` gives them."""
+        covariates = np.vstack([rows[1:], basis.vectors[:, ~present].T], dtype=np.float64)
+        return cls(basis, present, rows[0].astype(np.float64), covariates, scale)
+
+    @property
+    def own_rows(self) -> Floats:
+        n_own = len(self.covariates) - np.count_nonzero(~self.present)
+        return np.vstack([self.values, self.covariates[:n_own]], dtype=np.float32)
 
     @property
     def df(self) -> int:
@@ -104,6 +116,11 @@ class TraitModel:
         return replace(
             self, covariates=covariates, residual=residual, df=df, sigma=self.sigma * shrinkage
         )
+
+    @cached_property
+    def sample_residuals(self) -> Floats:
+        """What multiplies each sample's genotype in a score."""
+        return self.in_samples(self.residual)[self.present]
 
     def in_samples(self, whitened_rows: Floats) -> Floats:
         """Rows whose product with a centred variant is theirs with that variant whitened."""

@@ -21,9 +21,11 @@ def visible_variants(z: Floats) -> Ints:
     height = z * z
     levels = (height * ((_LEVELS - 1) / max(float(height.max()), 30.0))).astype(np.intp)
     indices = np.arange(len(z))
-    cells = np.full(_COLUMNS * _LEVELS, -1)
+    cells = np.full(_COLUMNS * _LEVELS, -1, np.int32)
     cells[indices * _COLUMNS // len(z) * _LEVELS + levels] = indices
-    return np.union1d(cells[cells >= 0], [np.argmax(height)])
+    shown = np.zeros(len(z), bool)
+    shown[cells[cells >= 0]] = shown[height.argmax()] = True
+    return np.flatnonzero(shown)
 
 
 def quantiles(z: Floats, df: int) -> tuple[Floats, Floats, float]:

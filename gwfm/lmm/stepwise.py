@@ -50,8 +50,9 @@ def signal_limit(df: int) -> int:
 
 def robust_log_p(scores: Scores, rows: Ints, z: Floats, model: TraitModel) -> Floats:
     """The larger of the Wald p-value and the one that allows for the residuals' real shape."""
-    residuals = model.in_samples(model.residual)[model.present]
-    saddlepoint = log_tail(z, scores.carriers[rows], scores.homozygotes[rows], residuals)
+    saddlepoint = log_tail(
+        z, scores.carriers[rows], scores.homozygotes[rows], model.sample_residuals
+    )
     return np.maximum(saddlepoint, log_p(wald_statistic(z, model.df), model.df - 1))
 
 

@@ -18,6 +18,7 @@ from typing import IO, Any
 import numpy as np
 from fsspec.implementations.local import LocalFileSystem
 from numpy.typing import NDArray
+from pydantic_core import from_json, to_json
 
 from gwfm.errors import GwfmError
 from gwfm.store.object_storage import ObjectStorage
@@ -123,7 +124,7 @@ class Folder:
         return json.loads(self.read_bytes(name))
 
     def read_all_json(self, names: Sequence[str]) -> Iterator[Any]:
-        """The files in order. Object storage is asked for many at once."""
+        """Files of `write_numbers`, in order. Object storage is asked for many at once."""
         system, path = filesystem(self.url)
         for start in range(0, len(names), _FILES_AT_ONCE):
             paths = [f"{path}/{name}" for name in names[start : start + _FILES_AT_ONCE]]
@@ -131,10 +132,14 @@ class Folder:
             for content in system.cat_ranges(paths, whole, whole):
                 if isinstance(content, Exception):
                     raise content
-                yield json.loads(content)
+                yield from_json(content)
 
     def write_json(self, name: str, content: Any, indent: int | None = None) -> None:
         self.write_bytes(name, json.dumps(content, indent=indent).encode())
+
+    def write_numbers(self, name: str, content: Any) -> None:
+        """As `write_json`, and far quicker on long lists, but with no paths that are not UTF-8."""
+        self.write_bytes(name, to_json(content, inf_nan_mode="constants"))
 
     def read_arrays(self, name: str) -> dict[str, NDArray[Any]]:
         system, path = filesystem(self.locate(name))
@@ -152,8 +157,7 @@ def _replacing(target: Path) -> Iterator[IO[bytes]]:
     # The leading dot keeps Parquet readers from taking a leftover for data.
     partial = target.with_name(f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}")
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        handle = partial.open("wb")
+        handle = _create(partial)
     except OSError as error:
         raise GwfmError(
             f"{target.parent} cannot be written to: {error.strerror}. Choose another folder."
@@ -162,12 +166,20 @@ def _replacing(target: Path) -> Iterator[IO[bytes]]:
         with handle:
             yield handle
         partial.replace(target)
-    except OSError as error:
-        if error.errno not in _FULL:
+    except BaseException as error:
+        partial.unlink(missing_ok=True)
+        if not isinstance(error, OSError) or error.errno not in _FULL:
             raise
         raise GwfmError(
             f"{target} cannot be written: {error.strerror}. Make room and repeat the command: "
             "finished work is kept."
         ) from error
-    finally:
-        partial.unlink(missing_ok=True)
+
+
+def _create(path: Path) -> IO[bytes]:
+    """The folder nearly always exists, and asking first is slow on a network disk."""
+    try:
+        return path.open("wb")
+    except FileNotFoundError:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return path.open("wb")

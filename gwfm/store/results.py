@@ -1,7 +1,7 @@
 """The results of `gwfm run` and `gwfm merge` as stored: an index, and one file a trait or locus."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from numpy.typing import NDArray
@@ -53,6 +53,11 @@ class Index:
     traits: list[TraitEntry]
     loci: list[LocusEntry]
 
+    def as_row(self) -> Row:
+        """Unlike `asdict`, this copies nothing."""
+        entries = {"traits": list(map(vars, self.traits)), "loci": list(map(vars, self.loci))}
+        return {**vars(self), **entries}
+
 
 @dataclass(frozen=True)
 class Results:
@@ -84,7 +89,7 @@ class Results:
         return Index(content["identity"], content["chromosomes"], traits, loci)
 
     def write_index(self, index: Index) -> None:
-        self.folder.work.write_json(INDEX, asdict(index))
+        self.folder.work.write_json(INDEX, index.as_row())
 
     def finished_keys(self) -> set[str]:
         return {name.removesuffix(".json") for name in self.loci.names()}
@@ -94,7 +99,7 @@ class Results:
         return self.loci.read_all_json([f"{entry.key}.json" for entry in entries])
 
     def write_locus(self, key: str, result: Row) -> None:
-        self.loci.write_json(f"{key}.json", result)
+        self.loci.write_numbers(f"{key}.json", result)
 
     def read_overview(self, trait_key: str) -> dict[str, NDArray[Any]]:
         """The points of the trait's Manhattan and QQ plots; see `lmm.overview`."""

@@ -45,7 +45,7 @@ def call_dosages(alleles: Ints, allele: int | Ints) -> Floats:
 def diploid_calls(alleles: Ints, allele: Ints) -> Ints:
     """`call_dosages` as hard calls, for int8 `alleles` (variants, samples, 2)."""
     calls = np.empty(alleles.shape[:2], np.int8)
-    size = max(_CALLS_AT_ONCE // calls.shape[1], 1)
+    size = max(_CALLS_AT_ONCE // alleles.shape[1], 1)
     for start in range(0, len(calls), size):
         rows = slice(start, start + size)
         pairs, counted, out = np.ascontiguousarray(alleles[rows]), allele[rows], calls[rows]

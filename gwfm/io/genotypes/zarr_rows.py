@@ -4,7 +4,6 @@ zarr's indexing adds an event loop and copies to every chunk. So chunks on disk 
 codecs are decoded here, and all else is left to zarr.
 """
 
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from gwfm.store.folder import Folder, is_remote
 
 _COMPRESSORS = {"blosc": Blosc(), "zstd": Zstd()}
 _NUMBERS, _TEXTS = "bytes", "vlen-utf8"
+_DIRECT = [[layout, name] for layout in (_NUMBERS, _TEXTS) for name in _COMPRESSORS]
 _BLOSC_LENGTH = slice(12, 16)
 
 
@@ -27,9 +27,7 @@ class RowReader:
         self._folder = folder
         self._codecs = _codec_names(array)
         self._last_band: tuple[int, NDArray[Any]] | None = None
-        self.is_direct = not is_remote(folder.url) and tuple(self._codecs) in product(
-            (_NUMBERS, _TEXTS), _COMPRESSORS
-        )
+        self.is_direct = not is_remote(folder.url) and self._codecs in _DIRECT
 
     def read(self, rows: slice) -> NDArray[Any]:
         start, stop, _ = rows.indices(self._array.shape[0])
@@ -94,4 +92,4 @@ def _codec_names(array: "zarr.Array[Any]") -> list[str]:
     names += [codec["id"] for codec in metadata["filters"] or ()]
     if _TEXTS not in names:
         names.append(_NUMBERS)
-    return names + [codec.codec_id for codec in array.compressors]
+    return names + [getattr(codec, "codec_id", "other") for codec in array.compressors]

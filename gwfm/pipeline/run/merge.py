@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from itertools import pairwise
 
 from gwfm.config.base import resolve_location
@@ -64,7 +64,7 @@ def merge(
         execution.discard(SUMMARIES)
         if not in_place:
             execution.stages.run_here("Copy", lambda: _gather(execution, indexes, index))
-        publish(execution, index, content_key(asdict(index)), report)
+        publish(execution, index, content_key(index.as_row()), report)
     return RunResult(target.url)
 
 

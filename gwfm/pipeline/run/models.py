@@ -105,5 +105,5 @@ def _decompose(
 
 def _fit(space: Workspace, traits: list[Trait], segment: Segment) -> None:
     for trait in traits:
-        fit = fit_variance(space.rotated(trait, segment))
-        space.shelf("fits").write_json(fit_name(trait, segment), asdict(fit))
+        rotated = space.rotate(trait, segment)
+        space.save_fit(trait, segment, rotated, fit_variance(rotated))

@@ -91,9 +91,12 @@ def _scan(
 def _publish(
     folder: RunFolder, name: str, trait: str, variants: pa.Table, scores: Scores, model: TraitModel
 ) -> None:
+    labels = pa.array([trait], pa.string())
+
     def write(dataset: str, rows: Flags, **columns: object) -> None:
-        chosen = variants if rows.all() else variants.filter(rows)
-        label = pa.DictionaryArray.from_arrays(np.zeros(len(chosen), np.int8), [trait])
+        count = np.count_nonzero(rows)
+        chosen = variants.filter(rows) if 0 < count < len(rows) else variants.slice(0, count)
+        label = pa.DictionaryArray.from_arrays(np.zeros(count, np.int8), labels)
         frequency = scores.frequency[rows]
         described = dict(zip(chosen.column_names, chosen.columns, strict=True))
         table = pa.table({"trait": label, **described, "frequency": frequency, **columns})

@@ -8,7 +8,7 @@ import numpy as np
 
 from gwfm.arrays import Floats, Ints
 from gwfm.lmm.filters import Verdict
-from gwfm.lmm.genotypes import centred
+from gwfm.lmm.genotypes import centred, fill_missing, uncentred_probes
 from gwfm.lmm.scan import Scores
 from gwfm.lmm.stepwise import Signal, SignalSearch
 from gwfm.pipeline.batches import filled, grouped, reads, table_reads
@@ -89,7 +89,9 @@ def _search(space: Workspace, traits: list[Trait], alpha: float) -> None:
         dosages = np.array([signal.centred_dosage for _, signal in signals], np.float32)
         shelf, key = space.shelf("searches"), _key(trait, alpha)
         shelf.write_arrays(f"{key}.npz", dosages=dosages.reshape(-1, trait.n_basis))
-        shelf.write_json(f"{key}.json", {"trait": asdict(trait), "row": row, "signals": described})
+        shelf.write_numbers(
+            f"{key}.json", {"trait": asdict(trait), "row": row, "signals": described}
+        )
 
 
 def _search_segment(
@@ -110,16 +112,19 @@ def _search_segment(
         own = genome[rows.start : rows.stop]
         searches.append(SignalSearch(model, own, chromosomes, alpha / max(n_tested, 1), n_tested))
 
+    def read_lead(row: int) -> Floats:
+        return np.asarray(centred(store.dosages(start + row, start + row + 1), samples)[0])
+
     def read(piece: range) -> Floats:
-        return centred(store.dosages(piece.start, piece.stop), samples)
+        return fill_missing(store.dosages(piece.start, piece.stop))[0]
 
     active = searches
     while True:
-        probes = [s.propose(lambda row: read(rows[row : row + 1])[0]) for s in active]
+        probes = [search.propose(read_lead) for search in active]
         active = [search for search, own in zip(active, probes, strict=True) if len(own)]
         if not active:
             return searches
-        stacked = np.vstack(probes)
+        stacked = uncentred_probes(np.vstack(probes), samples, store.n_samples)
         products = np.hstack([stacked @ read(piece).T for piece in reads(rows, store.n_samples)])
         bounds = np.cumsum([len(own) for own in probes if len(own)])
         for search, part in zip(active, np.split(products, bounds[:-1]), strict=True):

@@ -1,12 +1,16 @@
 """What a task needs to find a run's stored work, and to rebuild a trait's model from it."""
 
+import io
 import threading
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, fields
 from functools import cached_property, lru_cache
+
+import numpy as np
 
 from gwfm.lmm.basis import Basis
 from gwfm.lmm.filters import Filters
 from gwfm.lmm.model import RotatedTrait, TraitModel
+from gwfm.lmm.reml import VarianceFit
 from gwfm.lmm.scan import Scores
 from gwfm.pipeline.batches import split
 from gwfm.store.folder import Folder
@@ -94,15 +98,38 @@ class Workspace:
     def basis_name(self, trait: Trait, segment: Segment) -> str:
         return f"{self.kinship_key}-{trait.samples_key}-{segment.name}.npz"
 
-    def rotated(self, trait: Trait, segment: Segment) -> RotatedTrait:
+    def basis(self, trait: Trait, segment: Segment) -> Basis:
         with _BASIS_LOCK:
-            basis = _load_basis(self.shelf("bases"), self.basis_name(trait, segment))
+            return _load_basis(self.shelf("bases"), self.basis_name(trait, segment))
+
+    def rotate(self, trait: Trait, segment: Segment) -> RotatedTrait:
         design = self.shelf("designs").read_arrays(trait.design_name)
+        basis = self.basis(trait, segment)
         return RotatedTrait.of(basis, design["samples"], design["values"], design["covariates"])
 
+    def save_fit(
+        self, trait: Trait, segment: Segment, rotated: RotatedTrait, fit: VarianceFit
+    ) -> None:
+        """Rotating reads the whole basis, so the stages that follow are spared it."""
+        shelf, absent = self.shelf("fits"), np.flatnonzero(~rotated.present).tolist()
+        with shelf.writer(_rotation_name(trait, segment)) as handle:
+            np.save(handle, rotated.own_rows)
+        facts = {**asdict(fit), "rotation": {"scale": rotated.scale, "absent": absent}}
+        shelf.write_json(fit_name(trait, segment), facts)
+
     def model(self, trait: Trait, segment: Segment) -> TraitModel:
-        fit = self.shelf("fits").read_json(fit_name(trait, segment))
-        return TraitModel.of(self.rotated(trait, segment), fit["h"])
+        shelf = self.shelf("fits")
+        fit = shelf.read_json(fit_name(trait, segment))
+        # The format does not require a fit to have its rotation stored.
+        if (stored := fit.get("rotation")) is None:
+            return TraitModel.of(self.rotate(trait, segment), fit["h"])
+        rows = np.load(io.BytesIO(shelf.read_bytes(_rotation_name(trait, segment))))
+        present = np.ones(trait.n_basis, bool)
+        present[stored["absent"]] = False
+        basis = self.basis(trait, segment)
+        return TraitModel.of(
+            RotatedTrait.from_rotated(basis, present, rows, stored["scale"]), fit["h"]
+        )
 
     def scores(self, trait: Trait, rows: range) -> Scores:
         """The stored scan of any non-empty range of variants."""
@@ -117,6 +144,10 @@ class Workspace:
 
 def fit_name(trait: Trait, segment: Segment) -> str:
     return f"{trait.key}-{segment.name}.json"
+
+
+def _rotation_name(trait: Trait, segment: Segment) -> str:
+    return f"{trait.key}-{segment.name}.npy"
 
 
 def block_name(trait: Trait, block: range) -> str:
