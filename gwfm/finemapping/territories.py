@@ -1,11 +1,16 @@
 """Which gene is nearest to each base of a chromosome."""
 
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from gwfm.arrays import Floats, Ints
+
+_CHROMOSOMES_KEPT = 64
+_SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
 
 
 @dataclass(frozen=True)
@@ -27,11 +32,10 @@ class Territories:
     def nearest(self, positions: Ints) -> csr_array:
         """(positions, genes): each row is shared equally by the genes nearest to the position."""
         # Only a base midway between two genes lies on an edge, and so finds two pieces.
-        sides = [
-            self.owners[np.searchsorted(self.edges, positions, side) - 1] > 0
-            for side in ("left", "right")
-        ]
-        return _share_equally(sides[0] + sides[1])
+        left, right = (np.searchsorted(self.edges, positions, side) - 1 for side in _SIDES)
+        if np.array_equal(left, right):
+            return self.owners[left]
+        return _share_equally((self.owners[left] > 0) + (self.owners[right] > 0))
 
     def pieces_between(self, start: float, end: float) -> tuple[int, int]:
         """The first piece that reaches past `start`, and the first that lies beyond `end`."""
@@ -48,7 +52,14 @@ class Territories:
 
 def find_territories(gene_starts: Ints, gene_ends: Ints, last_position: int) -> Territories:
     """Territories from base 1 to the last gene or `last_position`. Genes are 1-based, inclusive."""
-    starts, ends = gene_starts - 0.5, gene_ends + 0.5
+    bounds = np.array([gene_starts - 0.5, gene_ends + 0.5], np.float64)
+    return _territories(bounds.tobytes(), max(last_position + 0.5, float(bounds[1].max())))
+
+
+@lru_cache(maxsize=_CHROMOSOMES_KEPT)
+def _territories(bounds: bytes, last: float) -> Territories:
+    """Remembered, as the loci of a chromosome all have the same."""
+    starts, ends = np.frombuffer(bounds).reshape(2, -1)
     by_start = np.argsort(starts, kind="stable")
     covered_to = np.maximum.accumulate(ends[by_start])
     next_starts = starts[by_start][1:]
@@ -57,7 +68,7 @@ def find_territories(gene_starts: Ints, gene_ends: Ints, last_position: int) -> 
     middles = (gap_starts + gap_ends) / 2
 
     # A gene that borders a gap owns the nearer half of it, and the outer genes own the two ends.
-    first, last = min(0.5, starts.min()), max(last_position + 0.5, ends.max())
+    first = min(0.5, starts.min())
     lefts = _replace(starts, np.append(starts.min(), gap_ends), np.append(first, middles))
     rights = _replace(ends, np.append(gap_starts, ends.max()), np.append(middles, last))
 

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 # Missing calls leave a few slightly negative eigenvalues. This share of the positive ones is more.
 _MAX_NEGATIVE_SHARE = 0.1
-_FITS_PER_TASK = 64
+_FITS_PER_TASK = 32
 _ABSENT_SAMPLES_PER_TASK = 400
 
 
