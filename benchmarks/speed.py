@@ -14,6 +14,7 @@ from benchmarks import (
     graph_speed,
     importing,
     report,
+    sampling_error,
     scale,
     scaling,
     whole_run,
@@ -24,6 +25,7 @@ from gwfm.finemapping.compile import compile_kernels
 PARTS = {
     "runs": whole_run.rows,
     "enumerator": enumeration.rows,
+    "error": sampling_error.rows,
     "scale": scale.rows,
     "import": importing.speed_rows,
     "workers": scaling.speedup_rows,

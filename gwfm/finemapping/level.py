@@ -63,17 +63,25 @@ class Children(NamedTuple):
     sums: Floats
 
 
-def root(seed: int) -> Parents:
-    parents = _new_parents(1, 0)
-    parents.multipliers[0] = parents.chances[0] = parents.guides[0] = 1
+def certain_parents(members: Ints, seed: int = 0) -> Parents:
+    """Parents that were not drawn, such as the empty configuration at the root."""
+    ones = np.ones(len(members))
     digest = hashlib.blake2b(seed.to_bytes(8), digest_size=16).digest()
-    parents.changes[0], parents.states[:, 0] = 0, np.frombuffer(digest, "<i8")
-    return parents
+    states = np.frombuffer(digest, "<i8")[:, None].repeat(len(members), axis=1)
+    return Parents(members, ones, ones, ones, np.zeros((len(members), REPLICATES)), states)
 
 
 def descend(parents: Parents, drawn: Drawn, guide: Floats) -> Parents:
     """The drawn children, as the next level's parents."""
-    kept = _new_parents(len(drawn.rows), parents.members.shape[1] + 1)
+    count = len(drawn.rows)
+    kept = Parents(
+        members=np.empty((count, parents.members.shape[1] + 1), np.int64),
+        multipliers=np.empty(count),
+        chances=np.empty(count),
+        guides=np.empty(count),
+        changes=np.empty((count, REPLICATES)),
+        states=np.empty((2, count), np.int64),
+    )
     _inherit(parents, drawn, guide, kept)
     return kept
 
@@ -85,17 +93,6 @@ def weigh_level(
     count = len(parents.members)
     children = Children(np.empty((count, len(bias))), np.empty(count), np.empty(count), sums)
     return children, *_extend(fit, parents, bias, children)
-
-
-def _new_parents(count: int, size: int) -> Parents:
-    return Parents(
-        members=np.empty((count, size), np.int64),
-        multipliers=np.empty(count),
-        chances=np.empty(count),
-        guides=np.empty(count),
-        changes=np.empty((count, REPLICATES)),
-        states=np.empty((2, count), np.int64),
-    )
 
 
 @outer_kernel

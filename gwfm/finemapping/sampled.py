@@ -20,6 +20,8 @@ _TOLERABLE_ERROR = 0.003
 # Chains ask for many rows, a few at a time, which is slower than one product up to this size.
 _WHOLE_MATRIX_FOR_CHAINS = 6000
 _FIRST_BUDGET = 400
+# With so many, a minor mode can be spread too thin for the first budget to meet it at all.
+_MANY_SIGNALS = 5
 _BUDGET_GROWTH = (4, 16)
 _KEPT_PER_PARENT = 25
 _MOST_KEPT = 16_000
@@ -29,6 +31,8 @@ _CHAIN_EFFORT = 4e8
 _LEAST_COST = 100
 # A tree that saw nothing within this log factor of the scout's best has missed a mode.
 _MISSED_MODE = 1.0
+# With more signals than this, a larger tree seldom finds the mode that a small one missed.
+_MOST_SIGNALS_FOR_TREES = 6
 _CHAINS = 16
 _BURN_IN_ROUNDS = 3
 _BURN_IN_SWEEPS = 8
@@ -43,7 +47,9 @@ def sample_configurations(
 ) -> Enumeration:
     """Refine until the error is small, or it is clear that the caller will discard it."""
     scouting = scout(model, cache, cap, seed)
-    budget, most = _FIRST_BUDGET, _TREE_EFFORT / max(model.n_classes, _LEAST_COST)
+    budget, most = _FIRST_BUDGET, int(_TREE_EFFORT / max(model.n_classes, _LEAST_COST))
+    if _MANY_SIGNALS <= scouting.most_signals <= cap <= _MOST_SIGNALS_FOR_TREES:
+        budget = max(min(_BUDGET_GROWTH[0] * budget, most), budget)
     while True:
         keep = min(_KEPT_PER_PARENT * budget, _MOST_KEPT)
         grown = grow_tree(model, cache, cap, scouting, budget=budget, keep=keep, seed=seed)
@@ -51,10 +57,12 @@ def sample_configurations(
         if will_discard(tree) or (tree.error <= TARGET_ERROR and not missed):
             return tree
         # The error falls at least as fast as the root of the budget.
-        growth = np.clip(1.5 * (tree.error / TARGET_ERROR) ** 2, *_BUDGET_GROWTH)
-        budget *= 2 ** math.ceil(math.log2(growth))
-        if missed or budget > most:
+        needed = math.inf if missed else 1.5 * (tree.error / TARGET_ERROR) ** 2
+        growth = 2 ** math.ceil(math.log2(np.clip(needed, *_BUDGET_GROWTH)))
+        last, budget = budget, min(budget * growth, most)
+        if budget < _BUDGET_GROWTH[0] * last or (missed and cap > _MOST_SIGNALS_FOR_TREES):
             break
+        scouting = replace(scouting, guide=np.maximum(scouting.guide, tree.expected.clip(max=1)))
     if tree.error <= _TOLERABLE_ERROR and not missed:
         return tree
     if model.n_classes <= _WHOLE_MATRIX_FOR_CHAINS:

@@ -8,6 +8,7 @@ from gwfm.arrays import Floats, Ints
 from gwfm.finemapping.chains import new_chains, run_chains
 from gwfm.finemapping.ld import RowCache
 from gwfm.finemapping.model import Model
+from gwfm.finemapping.rival_pairs import rival_guide
 
 _FEWEST_SLOTS = 10
 _SWEEPS = 4
@@ -37,7 +38,9 @@ def scout(model: Model, cache: RowCache, cap: int, seed: int) -> Scouting:
     cache.fetch(largest)
     chains = new_chains(starts, model.n_classes)
     states = run_chains(chains, model, cache, _SWEEPS, seed)
-    guide = np.minimum(chains.expected.max(axis=0) / _SWEEPS + 1e-9, 1)
+    cache.fetch(chains.slots[chains.slots >= 0])
+    rivals = rival_guide(model, cache, chains.slots)
+    guide = np.minimum(np.maximum(chains.expected.max(axis=0) / _SWEEPS, rivals) + 1e-9, 1)
     log_best = chains.log_best.max(axis=0)
     largest_notable = (log_best > log_best.max() - _NOTABLE).nonzero()[0].max(initial=0) + 1
     most_signals = max(largest_notable, (states[:, 1:] >= 0).sum(axis=2).max())

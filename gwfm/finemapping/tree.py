@@ -17,7 +17,14 @@ from gwfm.arrays import Floats, Ints
 from gwfm.finemapping.enumeration import Enumeration, pool_totals
 from gwfm.finemapping.fit import new_fit
 from gwfm.finemapping.ld import RowCache
-from gwfm.finemapping.level import REPLICATES, Children, Parents, descend, root, weigh_level
+from gwfm.finemapping.level import (
+    REPLICATES,
+    Children,
+    Parents,
+    certain_parents,
+    descend,
+    weigh_level,
+)
 from gwfm.finemapping.model import Model
 from gwfm.finemapping.reservoir import sample_shares
 from gwfm.finemapping.scouting import Scouting
@@ -57,7 +64,7 @@ def grow_tree(
     size, guide = model.n_classes, scouting.guide
     # Counting the guide gives a minor mode the ancestors of the main one, which are surely kept.
     bias = 2 * np.log(model.odds * guide) + _TIE_BREAK * (np.arange(size) * math.sqrt(2) % 1)
-    fit, parents = new_fit(model, cache, cap), root(seed)
+    fit, parents = new_fit(model, cache, cap), certain_parents(np.empty((1, 0), np.int64), seed)
     sums, log_scales = np.zeros((cap, 1 + REPLICATES, size + 1)), np.full(cap, -np.inf)
     samples, log_best, log_heaviest, log_total = [], -math.inf, -math.inf, -math.inf
     for depth in range(cap):
