@@ -1,6 +1,9 @@
 """How every numba kernel is compiled."""
 
+import hashlib
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -16,9 +19,21 @@ def kernel(**options: Any) -> Callable[[Function], Function]:
 
     def compile_lazily(function: Function) -> Function:
         compiled = numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function)
+        # numba checks only the kernel's own file, so after an upgrade it would go on running the
+        # old code of whatever the kernel calls.
+        compiled._cache._cache_file._source_stamp = _digest(
+            Path(function.__code__.co_filename).parent
+        )
         return cast(Function, compiled)
 
     return compile_lazily
+
+
+@cache
+def _digest(package: Path) -> bytes:
+    """Of this file and the package's sources. A kernel calls only kernels of its own package."""
+    sources = [Path(__file__), *sorted(package.glob("*.py"))]
+    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).digest()
 
 
 def are_compiled(*kernels: Any) -> bool:
