@@ -55,6 +55,8 @@ def read_sample_table(url: str, samples: Samples, stem: str) -> SampleTable:
     family = table.find(["fid", "familyid"])
     has_ids = samples.ids is not None and (has_header or table.keys[0] in ("fid", "id"))
     column = _id_column(table, samples, family) if has_ids else None
+    if column is None and not has_header:
+        _refuse_decimal_commas(table)
     if column is None:
         rows = positions = _join_by_order(table, samples)
     else:
@@ -71,6 +73,18 @@ def _refuse_other_formats(table: Table) -> None:
         raise InputError(
             f"{table.url} lists places in the genome, not samples. "
             "Check which file went to which option."
+        )
+
+
+def _refuse_decimal_commas(table: Table) -> None:
+    if (table.separator, table.width) != (",", 2):
+        return
+    wholes = (cell.removeprefix("-") for cell in table.texts(0))
+    if all(map(str.isdigit, [*wholes, *table.texts(1)])):
+        raise InputError(
+            f"{table.url}, line {table.lines[0]}: {','.join(table.row(0))!r} could be one number "
+            "with a decimal comma, or two columns. Save decimals with a point, or separate the "
+            "columns with tabs."
         )
 
 

@@ -32,6 +32,7 @@ class Table:
     columns: Ints
     lines: Ints
     notation: Notation
+    separator: str
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -117,7 +118,16 @@ def parse_table(lines: Sequence[str], url: str, known: Collection[str] = ()) -> 
     if header is not None:
         header = [header[index] for index in columns]
     notation = Notation(fields.cells)
-    return Table(url, header, fields.cells, starts, columns, fields.lines[layout.rows], notation)
+    return Table(
+        url,
+        header,
+        fields.cells,
+        starts,
+        columns,
+        fields.lines[layout.rows],
+        notation,
+        fields.separator,
+    )
 
 
 def _is_used(fields: Fields, starts: Ints, header: list[str] | None, column: int) -> bool:

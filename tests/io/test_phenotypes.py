@@ -263,3 +263,13 @@ def test_real_arabidopsis(data):
     plants = read_study(fam_samples(folder / "atwell.fam"), str(folder / "atwell.pheno.tsv"))
     sizes = {trait: len(trait_design(plants, trait).samples) for trait in plants.traits}
     assert (len(sizes), sizes["avrRpm1"], sizes["Na23"]) == (107, 84, 93)
+
+
+@pytest.mark.parametrize("title", ["", "HDL\n"])
+def test_a_lone_column_with_decimal_commas_is_not_read_as_two(study, title):
+    with pytest.raises(InputError, match="one number with a decimal comma, or two columns"):
+        study(title + rows(f"{value - 2:.2f}".replace(".", ",") for value in HDL))
+
+
+def test_two_columns_without_ids_may_have_commas_between_them(study):
+    assert study(rows(HDL, AGE, separator=",")).traits["PHENO2"].tolist() == AGE
