@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -20,6 +20,7 @@ PLANTS = tuple(
 )
 # jamma takes about as long for any trait of a panel, so a few stand for them all.
 JAMMA_TRAITS = 4
+TURNS = 5
 Panel = tuple[Path, ...]
 
 
@@ -39,16 +40,14 @@ def _traits(panel: Panel) -> pd.DataFrame:
     return pd.read_csv(panel[1], sep="\t", index_col=0).reindex(ids)
 
 
-def _jamma(panel: Panel, trait: str, scratch: Path, repeats: int = 1, loco: bool = False) -> Timing:
+def _jamma(panel: Panel, trait: str, scratch: Path, loco: bool = False) -> Timing:
     out = scratch / "jamma"
     _traits(panel)[trait].to_csv(scratch / "y.txt", index=False, header=False, na_rep="NA")
     jamma = ["jamma", "--no-telemetry", "-bfile", panel[0].with_suffix(""), "-outdir", out]
     jamma += ["-p", scratch / "y.txt"]
     if loco:
-        return fastest(repeats, out, [*jamma, "-lmm", 1, "-loco"])
-    return fastest(
-        repeats, out, [*jamma, "-gk", 1], [*jamma, "-lmm", 1, "-k", out / "result.cXX.npy"]
-    )
+        return fastest(1, out, [*jamma, "-lmm", 1, "-loco"])
+    return fastest(1, out, [*jamma, "-gk", 1], [*jamma, "-lmm", 1, "-k", out / "result.cXX.npy"])
 
 
 def _row(case: str, ours: Timing, other: str, seconds: float) -> Row:
@@ -62,18 +61,30 @@ def _row(case: str, ours: Timing, other: str, seconds: float) -> Row:
     }
 
 
+def _median(timings: Sequence[Timing]) -> Timing:
+    return sorted(timings, key=lambda timing: timing.wall)[len(timings) // 2]
+
+
 def rows() -> Iterator[Row]:
     if shutil.which("jamma") is None:
         raise SystemExit("jamma is not on PATH. Install it in an environment of its own.")
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         out = scratch / "out"
-        one = fastest(3, out, run_command(MICE, out, "--trait", "HDL"))
-        yield _row("Mice, HDL", one, "jamma", _jamma(MICE, "HDL", scratch, 3).wall)
         many = simulated(
             scratch / "many", "--genotypes", MICE[0], "--genes", MICE[2], "--traits", 300
         )
-        ours = fastest(1, out, run_command((MICE[0], many[1], MICE[2]), out))
+        # These take turns, so that a slow minute of the machine cannot favour either side.
+        turns = [
+            (
+                fastest(1, out, run_command(MICE, out, "--trait", "HDL")),
+                _jamma(MICE, "HDL", scratch),
+                fastest(1, out, run_command((MICE[0], many[1], MICE[2]), out)),
+            )
+            for _ in range(TURNS)
+        ]
+        one, theirs, ours = map(_median, zip(*turns, strict=True))
+        yield _row("Mice, HDL", one, "jamma", theirs.wall)
         yield _row("Mice, 300 traits with a locus each", ours, "gwfm, HDL", one.wall)
         for label, panel in (("Mice", MICE), ("Arabidopsis", PLANTS)):
             names = _traits(panel).columns

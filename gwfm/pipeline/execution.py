@@ -95,6 +95,11 @@ class Execution:
             log.info("Resuming: %s", _changes(self.earlier, self.record))
         self._write_log()
 
+    def has_published(self, results_key: str, names: Iterable[str]) -> bool:
+        """Whether an earlier command left these very results, with all of these files."""
+        is_same = (self.earlier or {}).get("results_key") == results_key
+        return is_same and set(names) <= set(self.folder.names())
+
     def discard(self, names: Iterable[str]) -> None:
         """Remove earlier results, so that they cannot pass for this command's."""
         self._heartbeat.check()

@@ -4,6 +4,7 @@ import logging
 from functools import partial
 
 from gwfm.config.study import StudySettings
+from gwfm.errors import InputError
 from gwfm.pipeline.execution import Execution
 from gwfm.pipeline.importing import import_genotypes
 from gwfm.store.folder import is_remote
@@ -28,6 +29,11 @@ def provide_store(execution: Execution, settings: StudySettings) -> GenotypeStor
         else:
             execution.stages.run("Import", [task])
     store = open_store(url)
+    if not store.chromosomes:
+        raise InputError(
+            f"{first}: no variant has a chromosome and a position, so no gene can be named. "
+            "Add them to the file; for BIMBAM genotypes, give --positions."
+        )
     log.info(
         "Genotypes: %d samples, %d variants, of which %d have no position",
         store.n_samples,

@@ -141,11 +141,6 @@ def _tasks_that_fit(store: GenotypeStore) -> int:
 
 
 def _place(settings: GraphSettings, inputs: GraphInputs, store: GenotypeStore) -> Annotations:
-    if not store.chromosomes:
-        raise InputError(
-            f"{settings.genotypes[0]}: no variant has a chromosome and a position, and the model "
-            "needs their order. Add them to the file; for BIMBAM genotypes, give --positions."
-        )
     if inputs.variants is not None:
         check_variants_known(store, pd.Series(inputs.variants), str(settings.variants))
     annotations = annotate(align_genes(inputs.annotation, store), None, None)
@@ -177,12 +172,10 @@ def _published_facts(
     execution: Execution, settings: GraphSettings, key: str
 ) -> dict[str, Any] | None:
     """What an earlier command recorded, if it left these very results, whole."""
-    earlier = execution.earlier or {}
-    expected = {*graph_tables.OUTPUTS, *([HAPLOTYPES] if settings.write_vcf else [])}
-    if earlier.get("results_key") != key or not expected <= set(execution.folder.names()):
+    names = [*graph_tables.OUTPUTS, *([HAPLOTYPES] if settings.write_vcf else [])]
+    if execution.earlier is None or not execution.has_published(key, names):
         return None
-    facts = {name: earlier[name] for name in ("outcomes", "expected_causal")}
-    return facts | {"counts": earlier["counts"]}
+    return {name: execution.earlier[name] for name in ("outcomes", "expected_causal", "counts")}
 
 
 def _log_findings(facts: dict[str, Any]) -> None:

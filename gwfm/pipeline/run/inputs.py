@@ -89,11 +89,6 @@ def place_inputs(
     """The checks that need the variants, which some formats reveal only when they are imported."""
     problems = Problems()
     regions = None
-    if not store.chromosomes:
-        raise InputError(
-            f"{settings.genotypes[0]}: no variant has a chromosome and a position, so no gene can "
-            "be named. Add them to the file; for BIMBAM genotypes, give --positions."
-        )
     if settings.loco and len(store.chromosomes) < 2:
         problems.add("--loco needs genotypes on two chromosomes or more. Drop it.")
     elif settings.kinship is None and len(store.chromosomes) < 2:

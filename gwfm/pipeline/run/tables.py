@@ -44,10 +44,8 @@ OUTPUTS = (*SUMMARIES, ASSOCIATIONS, EXCLUDED)
 
 
 def is_published(execution: Execution, results_key: str, report: bool) -> bool:
-    """Whether an earlier command left these very results, whole."""
-    expected = {*map(table_name, _TABLES), *([REPORT] if report else [])}
-    earlier = execution.earlier or {}
-    return earlier.get("results_key") == results_key and expected <= set(execution.folder.names())
+    names = [*map(table_name, _TABLES), *([REPORT] if report else [])]
+    return execution.has_published(results_key, names)
 
 
 def publish(execution: Execution, index: Index, results_key: str, report: bool) -> None:
