@@ -83,7 +83,7 @@ def grow_tree(
         if depth + 1 == cap:
             break
         # A light level may yet have heavy descendants, so the search always goes on to the cap.
-        share = min(_BUDGET_PER_SHARE * math.exp(log_level - log_heaviest), 1)
+        share = min(_BUDGET_PER_SHARE * math.exp(log_level - log_heaviest), 1.0)
         heavy = max(budget * share, budget / _LEANEST_LEVEL)
         likely = budget / 2 if depth < scouting.most_signals else 0.0
         parents = _next_parents(parents, children, guide, heavy, likely)
