@@ -96,15 +96,14 @@ def sampled_rows(folder: Path) -> Iterator[Row]:
     for variants, n_loci, repeats in ((120, 20, 5), (5_000, 3, 1)):
         ours, theirs, errors = [], [], []
         for seed in range(n_loci):
-            z, rows = simulate_locus(variants, 1_000, seed)
-            ld = Correlations((rows @ rows.T).astype(np.float64))
-            finemap = partial(finemap_locus, z, ld, df=1_000)
+            # BLAS threads spin for a while after their work, so the simulation gets none either.
             with one_core():
-                call = partial(finemap, defaults)
-                ours.append(
-                    min(timeit.repeat(call, timer=time.process_time, number=1, repeat=repeats))
-                )
+                z, rows = simulate_locus(variants, 1_000, seed)
+                ld = Correlations((rows @ rows.T).astype(np.float64))
+                finemap = partial(finemap_locus, z, ld, df=1_000)
                 theirs.append(_susie_seconds(folder, z, ld.matrix, repeats))
+                timer = timeit.Timer(partial(finemap, defaults), timer=time.process_time)
+                ours.append(min(timer.repeat(repeats, number=1)))
             settings = FinemapSettings(exact=variants < 1_000, seed=2)
             truth = finemap(settings, threads=os.cpu_count() or 1).variant_probability
             errors.append(np.abs(finemap(defaults).variant_probability - truth).max())

@@ -149,9 +149,9 @@ def times(store: GenotypeStore, rng: np.random.Generator) -> pd.DataFrame:
         for count in counts:
             locus = rows[:count]
             trait = 7 * locus[rng.choice(count, 3)].sum(axis=0) + rng.normal(size=store.n_samples)
-            started = time.process_time()
+            started = time.thread_time()
             finemap_locus(locus @ trait, UnitVectors(locus), settings)
-            found.append((f"gwfm, {method}", count, time.process_time() - started))
+            found.append((f"gwfm, {method}", count, time.thread_time() - started))
     return pd.DataFrame(found, columns=["method", "variants", "seconds"])
 
 

@@ -90,7 +90,7 @@ class RowCache:
 
     def block(self, members: Ints) -> Floats:
         if self._count == len(self.slots):
-            return self.rows[self.slots[members]].take(members, axis=1)
+            return self.rows.take(self.slots[members], axis=0).take(members, axis=1)
         return self._ld.block(self._variants[members])
 
     def fetch(self, members: Ints) -> None:

@@ -14,7 +14,8 @@ from gwfm.finemapping.model import Model
 from gwfm.finemapping.scouting import Scouting, scout
 from gwfm.finemapping.tree import grow_tree
 
-TARGET_ERROR = 0.002
+# A tree's errors have heavy tails, as one rare parent can stand for much.
+_TREE_TARGET, _CHAIN_TARGET = 0.001, 0.002
 # A tree that cannot grow further, but is this good, is not worth the cost of chains.
 _TOLERABLE_ERROR = 0.003
 # Chains ask for many rows, a few at a time, which is slower than one product up to this size.
@@ -54,10 +55,10 @@ def sample_configurations(
         keep = min(_KEPT_PER_PARENT * budget, _MOST_KEPT)
         grown = grow_tree(model, cache, cap, scouting, budget=budget, keep=keep, seed=seed)
         tree, missed = grown.enumeration, scouting.log_best.max() > grown.log_best + _MISSED_MODE
-        if will_discard(tree) or (tree.error <= TARGET_ERROR and not missed):
+        if will_discard(tree) or (tree.error <= _TREE_TARGET and not missed):
             return tree
         # The error falls at least as fast as the root of the budget.
-        needed = math.inf if missed else 1.5 * (tree.error / TARGET_ERROR) ** 2
+        needed = math.inf if missed else 1.5 * (tree.error / _TREE_TARGET) ** 2
         growth = 2 ** math.ceil(math.log2(np.clip(needed, *_BUDGET_GROWTH)))
         last, budget = budget, min(budget * growth, most)
         if budget < _BUDGET_GROWTH[0] * last or (missed and cap > _MOST_SIGNALS_FOR_TREES):
@@ -103,7 +104,7 @@ def _run_to_precision(
     states = run_chains(chains, model, cache, _FIRST_SWEEPS, seed)
     while True:
         result, sweeps = _summarise(model, chains, states), states.shape[1]
-        if result.error <= TARGET_ERROR or 2 * sweeps > most or will_discard(result):
+        if result.error <= _CHAIN_TARGET or 2 * sweeps > most or will_discard(result):
             return result
         states = np.concatenate([states, run_chains(chains, model, cache, sweeps, seed)], axis=1)
 

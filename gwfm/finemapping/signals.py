@@ -40,7 +40,8 @@ def _votes(result: Enumeration, r2: Floats) -> Floats:
     """Pair each configuration's members with the anchors, closest first, and sum the pairings."""
     voters = np.argsort(-result.weights, kind="stable")[:_VOTERS]
     members, weights = result.members[voters], result.weights[voters]
-    closeness = np.where(members[:, :, None] >= 0, r2.T[members], -1)
+    # The last row serves the -1 of an empty place.
+    closeness = np.vstack([r2.T, np.full(len(r2), -1.0)]).take(members, axis=0)
     rows, votes = np.arange(len(members)), np.zeros(r2.shape)
     for _ in range(len(r2)):
         position, anchor = np.divmod(closeness.reshape(len(rows), -1).argmax(axis=1), len(r2))

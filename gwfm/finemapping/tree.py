@@ -32,7 +32,7 @@ from gwfm.finemapping.thinning import GUIDE, ROOT, WEIGHT, Drawn, draw, scale_to
 
 # Added to t^2, so that rounding never decides which of two like members is the weaker.
 _TIE_BREAK = 0.25
-_BUDGET_PER_SHARE = 8
+_BUDGET_PER_SHARE = 4
 _LEANEST_LEVEL = 8
 
 
@@ -87,6 +87,8 @@ def grow_tree(
         heavy = max(budget * share, budget / _LEANEST_LEVEL)
         likely = budget / 2 if depth < scouting.most_signals else 0.0
         parents = _next_parents(parents, children, guide, heavy, likely)
+        # The next level's weights can then take the place of these, which are most of the memory.
+        del children
         cache.fetch(parents.members[:, -1])
     return Tree(_summarise(log_scales, sums, samples, keep, scouting), log_best)
 
