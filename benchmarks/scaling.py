@@ -28,7 +28,7 @@ from tests.cluster.programs import Programs, wait_for
 _LOCI_PER_TRAIT = 5
 
 
-def speedup_rows(traits: int = 2000, repeats: int = 1) -> Iterator[Row]:
+def speedup_rows(traits: int = 2000, repeats: int = 2) -> Iterator[Row]:
     """Whole commands, from their start to their tables, on 500 samples and 10,000 variants."""
     with tempfile.TemporaryDirectory() as scratch:
         study = gwfm.simulate(out=f"{scratch}/study", samples=500, variants=10_000, traits=traits)

@@ -25,6 +25,10 @@ SCORES_PER_TASK = 4_000_000
 """Traits times variants that one task holds in memory."""
 # Traits share a task's rotation of the genotypes until their covariates cost as much as two more.
 _PROBES_PER_SAMPLE = 2
+# With few samples, rotating is cheap beside writing each trait's results, and smaller tasks keep
+# all workers busy to the end. Larger panels get one trait a task for this many pairs of samples.
+_TRAITS_PER_TASK = 100
+_PAIRS_PER_TRAIT = 10_000
 _REPEATED_COLUMNS = ["trait", "chrom", "effect_allele", "other_allele", "reason"]
 _REASONS = pa.array([verdict.label for verdict in Verdict])
 
@@ -69,7 +73,9 @@ def _stems(folder: Folder) -> set[str]:
 
 def _share(block: range, trait: Trait) -> float:
     probes = 1 + trait.n_basis - trait.df
-    return max(len(block) / SCORES_PER_TASK, probes / (_PROBES_PER_SAMPLE * trait.n_basis))
+    most_traits = max(_TRAITS_PER_TASK, trait.n_basis**2 / _PAIRS_PER_TRAIT)
+    by_probes = probes / (_PROBES_PER_SAMPLE * trait.n_basis)
+    return max(len(block) / SCORES_PER_TASK, by_probes, 1 / most_traits)
 
 
 def _scan(
