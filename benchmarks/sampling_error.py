@@ -21,6 +21,7 @@ from gwfm.finemapping.locus import finemap_locus
 
 # Variants and the cap, chosen so that exact enumeration takes about a second.
 SHAPES = ((70, 6), (120, 5), (300, 4))
+REPORTING_SEED = 2027
 _LEAST_MAF = 0.05
 _VARIANTS_PER_GENE = 3
 
@@ -42,7 +43,7 @@ def real_locus(panel: open_bed, size: int, rng: np.random.Generator) -> tuple[Fl
     return rows @ trait * np.sqrt(len(trait)) / np.linalg.norm(trait), rows
 
 
-def rows(loci: int = 150, seed: int = 1) -> Iterator[Row]:
+def rows(loci: int = 150, seed: int = REPORTING_SEED) -> Iterator[Row]:
     compile_kernels()
     rng = np.random.default_rng(seed)
     for name, (bed, _, _) in {"Mice": MICE, "Arabidopsis": PLANTS}.items():
@@ -74,5 +75,5 @@ def rows(loci: int = 150, seed: int = 1) -> Iterator[Row]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--loci", type=int, default=150, help="of each panel")
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--seed", type=int, default=REPORTING_SEED, help="tune on any other")
     print_table(rows(**vars(parser.parse_args())))

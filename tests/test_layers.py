@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import gwfm
+from tests.panels import Panel
 
 NUMERICS = {"lmm", "finemapping", "graphical", "simulation"}
 LAYERS = [
@@ -43,6 +44,16 @@ def test_the_command_line_starts_without_the_numerical_libraries():
     code = "import sys, gwfm.cli.app; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"numpy", "pandas", "pydantic", "distributed"} & set(loaded)
+
+
+def test_a_small_run_loads_no_library_that_it_can_do_without(tmp_path):
+    panel = Panel(5)
+    panel.add_trait("y", {panel.common(200): 0.8})
+    inputs = {name: str(path) for name, path in panel.write(tmp_path).items()}
+    run = f"gwfm.run(**{inputs!r}, out={str(tmp_path / 'out')!r})"
+    code = f"import sys, gwfm; assert len({run}.loci); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"distributed", "matplotlib", "networkx", "scipy.optimize", "zarr"} & set(loaded)
 
 
 def test_every_public_name_resolves():
