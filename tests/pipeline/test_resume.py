@@ -2,6 +2,7 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -91,3 +92,15 @@ def test_a_failing_locus_spares_the_rest_and_never_passes_for_complete(
     assert stages["Fine-mapping"] == 1
     assert not list((tmp_path / "run").glob("*.incomplete.tsv"))
     assert_same_tables(result, finished)
+
+
+def test_a_scan_that_was_cut_short_resumes_to_the_same_digits(files, finished, tmp_path):
+    out = tmp_path / "out"
+    shutil.copytree(finished.out, out)
+    scans = sorted((out / "work/scans").iterdir())
+    for scan in scans:
+        before = dict(np.load(scan))
+        scan.unlink()
+        gwfm.run(**files, out=out)
+        np.testing.assert_equal(dict(np.load(scan)), before)
+    assert len(scans) > 2

@@ -38,15 +38,14 @@ def scan_genome(space: Workspace, stages: Stages, traits: Sequence[Trait], publi
     done = _stems(space.shelf("scans"))
     for dataset in (ASSOCIATIONS, EXCLUDED) if publish else ():
         done &= _stems(space.folder / dataset)
+    # Last digits depend on a batch's shape, so one that was cut short is scored whole again.
     tasks = [
-        partial(_scan, space, batch, segment, block, publish)
+        partial(_scan, space, batch, missing, segment, block, publish)
         for group in grouped(traits, lambda trait: trait.samples_key).values()
         for segment in space.segments()
         for block in space.blocks(segment)
-        for batch in filled(
-            (trait for trait in group if block_name(trait, block) not in done),
-            partial(_share, block),
-        )
+        for batch in filled(group, partial(_share, block))
+        if (missing := [i for i, trait in enumerate(batch) if block_name(trait, block) not in done])
     ]
     largest = max(trait.n_basis for trait in traits)
     stages.run("Scan", tasks, share_cores=largest > SHARE_CORES_ABOVE)
@@ -79,15 +78,22 @@ def _share(block: range, trait: Trait) -> float:
 
 
 def _scan(
-    space: Workspace, traits: list[Trait], segment: Segment, block: range, publish: bool
+    space: Workspace,
+    traits: list[Trait],
+    missing: list[int],
+    segment: Segment,
+    block: range,
+    publish: bool,
 ) -> None:
+    """Only the traits at the indices `missing` are written."""
     store = space.store
     models = [space.model(trait, segment) for trait in traits]
     scanner = Scanner(models, space.filters, len(block))
     pieces = reads(block, store.n_samples)
     scores = Scores.joined([scanner.scan(store.dosages(p.start, p.stop)) for p in pieces])
     variants = store.variants(block.start, block.stop) if publish else None
-    for index, (trait, model) in enumerate(zip(traits, models, strict=True)):
+    for index in missing:
+        trait, model = traits[index], models[index]
         name = block_name(trait, block)
         if variants is not None:
             _publish(space.folder, f"{name}.parquet", trait.name, variants, scores[index], model)
