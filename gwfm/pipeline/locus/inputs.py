@@ -164,14 +164,14 @@ def _as_correlations(data: LocusData) -> Floats:
     tiles = [slice(start, start + _TILE) for start in range(0, len(matrix), _TILE)]
     for rows, columns in combinations_with_replacement(tiles, 2):
         factors = scale[rows, None] * scale[columns]
-        upper, lower = matrix[rows, columns] * factors, matrix[columns, rows].T * factors
-        _require_correlations(data, upper, rows.start, columns.start)
-        _require_correlations(data, lower.T, columns.start, rows.start)
+        upper, lower = matrix[rows, columns], np.ascontiguousarray(matrix[columns, rows].T)
+        _require_correlations(data, upper * factors, rows.start, columns.start)
+        _require_correlations(data, (lower * factors).T, columns.start, rows.start)
         gaps = np.abs(upper - lower)
         if gaps.max() > asymmetry:
             row, column = divmod(int(gaps.argmax()), gaps.shape[1])
             asymmetry, pair = float(gaps.max()), (rows.start + row, columns.start + column)
-        mean = np.clip((upper + lower) / 2, -1, 1)
+        mean = np.clip((upper + lower) * (factors / 2), -1, 1)
         result[rows, columns], result[columns, rows] = mean, mean.T
     if asymmetry > _ROUNDING:
         first, second = pair
