@@ -15,10 +15,11 @@ from gwfm.io.chromosomes import match_chromosomes
 from gwfm.io.design import trait_design
 from gwfm.io.genes import Annotation, read_genes
 from gwfm.io.phased_vcf import check_phased
-from gwfm.io.phenotypes import Study, read_columns, read_study
+from gwfm.io.phenotypes import Study, read_columns
 from gwfm.io.remote import fingerprint
 from gwfm.io.variant_lists import read_names
 from gwfm.pipeline.importing import describe_genotypes
+from gwfm.pipeline.phenotypes import read_phenotypes
 from gwfm.store.genotype_source import GenotypeSource, Samples
 
 log = logging.getLogger(__name__)
@@ -78,15 +79,7 @@ def _read_phenotypes(settings: GraphSettings, samples: Samples) -> Phenotypes:
     problems = Problems()
     study = population = None
     with problems.collect():
-        study = read_study(
-            samples,
-            settings.phenotypes,
-            traits=settings.outcome,
-            covariates=settings.covariates,
-            covariate_names=settings.covariate,
-            categorical=settings.categorical,
-            missing=settings.missing or None,
-        )
+        study = read_phenotypes(settings, samples, settings.outcome)
     with problems.collect():
         population = _read_population(settings, samples)
     problems.raise_if_any()

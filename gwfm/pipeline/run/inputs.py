@@ -14,11 +14,12 @@ from gwfm.errors import InputError, Problems, some
 from gwfm.io.chromosomes import align_genes, match_chromosomes
 from gwfm.io.design import Design, trait_design
 from gwfm.io.genes import Annotation, read_genes
-from gwfm.io.phenotypes import Study, read_study
+from gwfm.io.phenotypes import Study
 from gwfm.io.regions import Region, parse_region, read_regions
 from gwfm.io.remote import fingerprint
 from gwfm.io.variant_lists import read_gene_map, read_names, read_priors
 from gwfm.pipeline.importing import describe_genotypes
+from gwfm.pipeline.phenotypes import read_phenotypes
 from gwfm.pipeline.run.annotations import (
     Annotations,
     annotate,
@@ -130,15 +131,7 @@ def _other_files(settings: RunSettings) -> list[str]:
 
 
 def _read_study(settings: RunSettings, genotypes: GenotypeSource) -> Study:
-    study = read_study(
-        genotypes.samples,
-        settings.phenotypes,
-        traits=settings.trait,
-        covariates=settings.covariates,
-        covariate_names=settings.covariate,
-        categorical=settings.categorical,
-        missing=settings.missing or None,
-    )
+    study = read_phenotypes(settings, genotypes.samples, settings.trait)
     if settings.kinship is None:
         return study
     from gwfm.io.kinship import kinship_coverage
