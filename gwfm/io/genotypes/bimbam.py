@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gwfm.arrays import Floats
+from gwfm.arrays import Floats, Ints
 from gwfm.errors import InputError, some
 from gwfm.io.genotypes import records
 from gwfm.io.genotypes.streams import Lines, peek, read_lines
@@ -25,14 +25,27 @@ _LINE = re.compile(rf"(?:[^\s,]+[ \t,]+){{{_LABELS}}}(?:{_NUMBER})(?:[\s,]|$)")
 
 
 def looks_like_bimbam(start: bytes) -> bool:
-    return bool(_LINE.match(start.decode("utf-8-sig", "replace").lstrip()))
+    text = start.decode("utf-8-sig", "replace").lstrip()
+    if not _LINE.match(text):
+        return False
+    # A marker matrix's header starts in the same way if its samples or markers are numbered.
+    values = text.splitlines()[0].replace(",", " ").split()[_LABELS:]
+    dosages = [value for value in values if _is_dosage(value)]
+    repeats = len(values) - len(set(values))
+    return 2 * len(dosages) >= len(values) or 2 * repeats > len(values)
+
+
+def _is_dosage(text: str) -> bool:
+    if not re.fullmatch(_NUMBER, text):
+        return False
+    return text in records.MISSING_WORDS.to_pylist() or abs(float(text)) <= 2 + records.ROUNDING
 
 
 class Positions:
-    """GEMMA's annotation file (id, position, chromosome), or a .bim."""
+    """Where each id lies, from a `table` with the columns variant, chrom and position."""
 
-    def __init__(self, url: str) -> None:
-        table = pd.concat(map(_position_frame, _position_lines(url))).drop_duplicates()
+    def __init__(self, url: str, table: pd.DataFrame) -> None:
+        self.url = url
         self.ids = pd.Index(table["variant"])
         if self.ids.has_duplicates:
             raise InputError(
@@ -42,18 +55,31 @@ class Positions:
         # The extra last row is what an id that is not found, at index -1, takes.
         self.positions = np.append(table["position"].to_numpy(), 0)
         self.labels = pa.array([*table["chrom"], records.NO_CHROMOSOME], pa.string())
-        placed = table[table["position"] > 0]
-        if placed["chrom"].nunique() > 2 * placed["position"].nunique():
-            raise InputError(
-                f"{url} has more chromosomes than positions. "
-                "Order its columns as GEMMA does: id, position, chromosome."
-            )
+
+    def variants(
+        self, found: Ints, ids: pa.Array, effect: pa.Array, other: pa.Array
+    ) -> pa.RecordBatch:
+        """The variants at the rows `found`; unplaced where that is -1."""
+        labels = self.labels.take(found % len(self.labels))
+        return records.variant_table(ids, labels, self.positions[found], effect, other)
+
+
+def read_annotation(url: str) -> pd.DataFrame:
+    """GEMMA's annotation file (id, position, chromosome), or a .bim."""
+    table = pd.concat(map(_position_frame, _position_lines(url))).drop_duplicates()
+    placed = table[table["position"] > 0]
+    if placed["chrom"].nunique() > 2 * placed["position"].nunique():
+        raise InputError(
+            f"{url} has more chromosomes than positions. "
+            "Order its columns as GEMMA does: id, position, chromosome."
+        )
+    return table
 
 
 @lru_cache(1)
 def _shared_positions(url: str, version: str) -> Positions:
     """One copy serves the files of all chromosomes, until the file's `version` changes."""
-    return Positions(url)
+    return Positions(url, read_annotation(url))
 
 
 class BimbamSource(GenotypeSource):
@@ -92,9 +118,7 @@ class BimbamSource(GenotypeSource):
         lines.require_widths(lines.widths == width, f"the first line has {width:,}")
         ids, effect, other = map(lines.column, range(_LABELS))
         found = self._positions.ids.get_indexer(pd.Index(ids.to_pylist()))
-        labels = self._positions.labels.take(found % len(self._positions.labels))
-        positions = self._positions.positions[found]
-        variants = records.variant_table(ids, labels, positions, effect, other)
+        variants = self._positions.variants(found, ids, effect, other)
         calls = records.checked_dosages(lines.url, _dosages(lines), variants)
         return Block(variants, calls, {NOT_IN_POSITIONS: int(np.count_nonzero(found < 0))})
 

@@ -19,7 +19,7 @@ SPLIT = "multi-allelic sites, split into one variant for each ALT allele"
 FILTERED = "sites that fail their FILTER and are kept (bcftools view -f PASS,. drops them)"
 _UNKNOWN_CHROMOSOMES = pa.array([*MISSING_WORDS.to_pylist(), NO_CHROMOSOME, "-9"])
 _MOST_POSITION_DIGITS = 15
-_ROUNDING = 0.005  # Imputation programs round each genotype probability before they sum them.
+ROUNDING = 0.005  # Imputation programs round each genotype probability before they sum them.
 
 
 def checked_samples(url: str, ids: list[str], family_ids: list[str] | None = None) -> Samples:
@@ -71,10 +71,10 @@ def parse_positions(lines: Lines, column: int) -> Ints:
 def checked_dosages(url: str, dosages: Floats, variants: pa.RecordBatch) -> Ints:
     """Encode dosages (variants, samples) that must lie from 0 to 2, or be NaN."""
     low, high = np.fmin.reduce(dosages, axis=1), np.fmax.reduce(dosages, axis=1)
-    outside = (low < -_ROUNDING) | (high > 2 + _ROUNDING)
+    outside = (low < -ROUNDING) | (high > 2 + ROUNDING)
     if outside.any():
         row = int(np.argmax(outside))
-        value = low[row] if low[row] < -_ROUNDING else high[row]
+        value = low[row] if low[row] < -ROUNDING else high[row]
         raise InputError(
             f"{url}: variant {variants['variant'][row].as_py()} has the dosage {value:g}. "
             "Code dosages from 0 to 2, and missing ones as NA (in a VCF, as a dot)."

@@ -100,13 +100,8 @@ def read_lines(
     url: str, *, commas: bool = False, skip: str | None = None
 ) -> Generator[Lines, None, None]:
     """Batches of lines split at white space, and at commas if asked; less any that start `skip`."""
-    n_read = 0
-    for text in _read_text(url):
-        text = text.replace(",", " ") if commas else text
-        lines = pc.split_pattern(pa.array([text.removesuffix("\n")], pa.string()), "\n").values
+    for lines, numbers in whole_lines(url, commas=commas):
         lines = pc.ascii_trim_whitespace(lines)
-        numbers = np.arange(n_read + 1, n_read + len(lines) + 1)
-        n_read += len(lines)
         keep = pc.binary_length(lines).to_numpy() > 0
         if skip:
             keep &= ~pc.starts_with(lines, skip).to_numpy(zero_copy_only=False)
@@ -114,6 +109,18 @@ def read_lines(
             lines, numbers = lines.filter(keep), numbers[keep]
         if len(lines):
             yield Lines(url, pc.ascii_split_whitespace(lines), numbers)
+
+
+def whole_lines(
+    url: str, *, commas: bool = False
+) -> Generator[tuple[pa.StringArray, Ints], None, None]:
+    """Batches of all lines and their numbers, with commas turned into spaces if asked."""
+    n_read = 0
+    for text in _read_text(url):
+        text = text.replace(",", " ") if commas else text
+        lines = pc.split_pattern(pa.array([text.removesuffix("\n")], pa.string()), "\n").values
+        yield lines, np.arange(n_read + 1, n_read + len(lines) + 1)
+        n_read += len(lines)
 
 
 def leading_lines(url: str, prefix: str) -> list[str]:
