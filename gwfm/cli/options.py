@@ -8,12 +8,13 @@ Genotypes = Annotated[
     list[str] | None,
     Option(
         metavar="FILE",
-        help="PLINK bed or pgen, VCF, BCF, VCF Zarr, BIMBAM or a gwfm store. "
+        help="PLINK bed or pgen, VCF, BCF, VCF Zarr, BIMBAM, a marker matrix or a gwfm store. "
         "Repeat it, or quote a pattern, for one file a chromosome.",
     ),
 ]
 Positions = Annotated[
-    str | None, Option(metavar="FILE", help="Variant positions for BIMBAM genotypes.")
+    str | None,
+    Option(metavar="FILE", help="Map of a marker matrix, or positions of BIMBAM genotypes."),
 ]
 Phenotypes = Annotated[str | None, Option(metavar="FILE", help="Table of sample ids and traits.")]
 Covariates = Annotated[

@@ -13,7 +13,8 @@ def command(
         list[str],
         typer.Argument(
             metavar="FILE...",
-            help="PLINK bed or pgen, VCF, BCF, VCF Zarr or BIMBAM: one file, or one a chromosome.",
+            help="PLINK bed or pgen, VCF, BCF, VCF Zarr, BIMBAM or a marker matrix: "
+            "one file, or one a chromosome.",
         ),
     ],
     out: Annotated[

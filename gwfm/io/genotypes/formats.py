@@ -43,7 +43,7 @@ _KEPT_TABLE_BYTES = 1 << 26
 
 
 def open_genotypes(urls: Sequence[str], positions: str | None = None) -> GenotypeSource:
-    """Read and check the headers of genotype files. `positions` serves BIMBAM files."""
+    """Read and check the headers of genotype files. `positions` is for those with none."""
     problems = Problems()
     sources = []
     files = main_files(urls, problems)
@@ -54,8 +54,8 @@ def open_genotypes(urls: Sequence[str], positions: str | None = None) -> Genotyp
     source = sources[0] if len(sources) == 1 else JoinedSource(sources)
     if positions is not None and positions not in source.files:
         raise InputError(
-            f"--positions is for BIMBAM genotypes, and {source.files[0]} has positions of its "
-            "own. Leave the option out."
+            f"--positions is for a marker matrix or BIMBAM genotypes, and {source.files[0]} has "
+            "positions of its own. Leave the option out."
         )
     return source
 
@@ -85,9 +85,14 @@ def _open(url: str, positions: str | None, spare_bytes: int) -> GenotypeSource:
 
     if looks_like_bimbam(start):
         return BimbamSource(url, positions)
+    from gwfm.io.genotypes.marker_matrix import open_marker_matrix
+
+    if matrix := open_marker_matrix(url, positions):
+        return matrix
     raise InputError(
-        f"{url} is not PLINK bed or pgen, VCF, BCF, VCF Zarr or BIMBAM. Check that it is the "
-        f"genotype file and is whole, or convert it, as in: plink2 --bgen FILE ref-first {_TO_PGEN}"
+        f"{url} is not PLINK bed or pgen, VCF, BCF, VCF Zarr, BIMBAM or a marker matrix (a header "
+        "of names above rows of 0, 1 and 2). Check that it is the genotype file and is whole, or "
+        "convert it to one of these."
     )
 
 
