@@ -34,7 +34,9 @@ class RunKeywords(StudyKeywords, total=False):
     candidate_genes: PathLike | None
     priors: PathLike | None
     kinship: PathLike | None
-    loco: bool
+    loco: bool | None
+    weights: str | None
+    environment: str | None
     alpha: float
     min_maf: float
     min_carriers: int

@@ -1,15 +1,22 @@
 """Settings of `gwfm run`."""
 
-from typing import Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from gwfm.config.base import Location, Names
 from gwfm.config.finemap import FinemapSettings
 from gwfm.config.study import StudySettings
 
 
+def _lower(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
 class RunSettings(StudySettings, FinemapSettings):
+    """With `loco` and `kinship` both None, the genotypes decide how kinship is modelled."""
+
+    genes: Location | None = None  # type: ignore[assignment]
     trait: Names = ()
     transform: Literal["none", "rank-normal"] = "none"
     region: str | None = None
@@ -19,8 +26,12 @@ class RunSettings(StudySettings, FinemapSettings):
     gene_map: Location | None = None
     candidate_genes: Location | None = None
     priors: Location | None = None
-    kinship: Location | None = None
-    loco: bool = False
+    weights: str | None = None
+    environment: str | None = None
+    kinship: Annotated[Literal["none"], BeforeValidator(_lower)] | Location | None = Field(
+        None, union_mode="left_to_right"
+    )
+    loco: bool | None = None
     alpha: float = Field(0.05, gt=0, lt=1)
     min_maf: float = Field(0.01, ge=0, le=0.5)
     min_carriers: int = Field(8, ge=1)
@@ -34,6 +45,13 @@ class RunSettings(StudySettings, FinemapSettings):
             raise ValueError("--region and --loci both say where to fine-map. Give only one.")
         if self.loco and self.kinship is not None:
             raise ValueError(
-                "--loco cannot take a chromosome out of the matrix in --kinship. Give only one."
+                "--loco takes a chromosome out of gwfm's own kinship, which --kinship replaces. "
+                "Give only one."
             )
+        if self.genes is None and (self.candidate_genes or self.gene_type):
+            raise ValueError("--candidate-genes and --gene-type choose among genes. Add --genes.")
         return self
+
+    @property
+    def kinship_file(self) -> str | None:
+        return None if self.kinship == "none" else self.kinship

@@ -1,6 +1,6 @@
 """Fine-map one locus: from z-scores and LD to probabilities and rho causal sets."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -13,7 +13,7 @@ from gwfm.finemapping.enumeration import Enumeration
 from gwfm.finemapping.gene_sets import summarise_genes
 from gwfm.finemapping.ld import LD
 from gwfm.finemapping.model import Model, build_model
-from gwfm.finemapping.prior import default_gamma, default_prior_variance
+from gwfm.finemapping.prior import default_gamma, default_prior_variance, log_odds_of_signal
 from gwfm.finemapping.search import DEFAULT_CAP, is_piled, search
 from gwfm.finemapping.sets import greedy_set, rank_groups, weight_rule_set
 from gwfm.finemapping.signals import label_signals
@@ -60,16 +60,18 @@ def finemap_locus(
     priors: Floats | None = None,
     shares: Floats | None = None,
     candidates: Flags | None = None,
+    significant_z: float | None = None,
     threads: int = 1,
 ) -> LocusPosterior:
     """Fine-map m variants with finite z-scores, which must be score statistics if `df` is given.
 
     `priors` (m,) are probabilities of being causal, NaN for the default. `shares` (m, genes) has
-    rows that sum to at most 1. `candidates` (genes,) limits the gene set to a list.
+    rows that sum to at most 1. `candidates` (genes,) limits the gene set to a list. A locus
+    that passed a genome-wide threshold has that score as `significant_z`.
     """
     z = np.asarray(z, np.float64)
     gamma = settings.gamma or default_gamma(len(z), genome_variants)
-    variance = settings.prior_variance or default_prior_variance(z)
+    variance = settings.prior_variance or default_prior_variance(z, df)
     odds = _prior_odds(np.full(len(z), np.nan) if priors is None else priors, gamma)
 
     def enumerate_with(factors: Floats) -> tuple[Enumeration, Model]:
@@ -77,6 +79,10 @@ def finemap_locus(
         return search(model, ld, settings, threads), model
 
     result, model = enumerate_with(np.ones(len(z)))
+    if significant_z is not None:
+        lead = int(np.argmax(np.abs(z)))
+        gain = log_odds_of_signal(significant_z, df, odds[lead] or gamma, variance)
+        result = replace(result, log_signal_odds=result.log_signal_odds + gain)
     in_set, set_probability = _variant_set(result, model, settings)
     shares = np.empty((len(z), 0)) if shares is None else shares
     genes = summarise_genes(result, model, shares, candidates, settings, enumerate_with)

@@ -8,6 +8,8 @@ CAUSAL_PER_GENOME = 23.0
 FEWEST_CAUSAL_PER_LOCUS = 0.125
 MOST_CAUSAL_PER_LOCUS = 0.25
 SMALLEST_PRIOR_VARIANCE = 40.0
+ODDS_AT_THRESHOLD = 4.0
+_LEAST_UNEXPLAINED = 0.01
 
 
 def default_gamma(locus_variants: int, genome_variants: int | None) -> float:
@@ -22,6 +24,23 @@ def default_gamma(locus_variants: int, genome_variants: int | None) -> float:
     return min(max(expected, FEWEST_CAUSAL_PER_LOCUS), MOST_CAUSAL_PER_LOCUS) / variants
 
 
-def default_prior_variance(z: Floats) -> float:
-    """W, the prior variance of a causal variant's non-centrality: max(40, lead z^2 / 2)."""
-    return max(SMALLEST_PRIOR_VARIANCE, float(np.max(np.square(z), initial=0.0)) / 2)
+def default_prior_variance(z: Floats, df: float | None = None) -> float:
+    """W, the prior variance of a causal variant's non-centrality: max(40, lead t^2 / 2).
+
+    t measures the lead against the noise that it leaves, as W does. Without `df`, it is z.
+    """
+    square = float(np.max(np.square(z), initial=0.0))
+    if df:
+        square /= max(1 - square / df, _LEAST_UNEXPLAINED)
+    return max(SMALLEST_PRIOR_VARIANCE, square / 2)
+
+
+def log_odds_of_signal(z: float, df: float | None, gamma: float, variance: float) -> float:
+    """What to add to a locus's log odds of a signal, if the score `z` is the least significant.
+
+    The threshold allows for the whole genome already. The prior of a signal is raised, where it
+    must be, until one variant at the threshold gives ODDS_AT_THRESHOLD, so the two cannot disagree.
+    """
+    q = z * z / (1 + 1 / variance)
+    fit = -df / 2 * np.log1p(-q / df) if df else q / 2
+    return max(float(np.log(ODDS_AT_THRESHOLD / gamma) + np.log1p(variance) / 2 - fit), 0.0)

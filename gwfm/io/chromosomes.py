@@ -38,7 +38,7 @@ _ACCESSIONS = (
 )
 
 
-def _key(label: str) -> str:
+def chromosome_key(label: str) -> str:
     """What chr1, Chr01, 1 and NC_000067.6 have in common."""
     key = label.strip().upper()
     key = _ACCESSIONS.get(key.partition(".")[0], key)
@@ -90,8 +90,10 @@ def match_chromosomes(
     labels, ours = list(dict.fromkeys(labels)), list(genotype_labels)
     by_key: dict[str, list[str]] = {}
     for label in ours:
-        by_key.setdefault(_key(label), []).append(label)
-    keys = {label: [*map(_key, (label, *(aliases or {}).get(label, ())))] for label in labels}
+        by_key.setdefault(chromosome_key(label), []).append(label)
+    keys = {
+        label: [*map(chromosome_key, (label, *(aliases or {}).get(label, ())))] for label in labels
+    }
     theirs = {key for options in keys.values() for key in options}
     renamed = _numbered_as(theirs, by_key)
     renamed |= {number: name for name, number in _numbered_as(by_key, theirs).items()}
@@ -111,7 +113,9 @@ def match_chromosomes(
             f"No chromosome in {source} matches the genotypes. It has {some(labels, 8)}; the "
             f"genotypes have {some(ours, 8)}. Use the same labels in both."
         )
-    if inferred := [f"{a} as {b}" for a, b in matches.items() if _key(a) != _key(b)]:
+    if inferred := [
+        f"{a} as {b}" for a, b in matches.items() if chromosome_key(a) != chromosome_key(b)
+    ]:
         log.info("%s: read chromosome %s", source, some(inferred))
     return matches
 

@@ -65,9 +65,15 @@ def encode(covariates: Covariates, samples: Ints) -> Encoding:
     return Encoding(np.hstack(blocks), names, sources)
 
 
+def unit_of(values: Floats) -> Floats:
+    """The power of two near each column's largest size. Dividing by it loses no digit."""
+    return np.asarray(np.ldexp(0.5, np.frexp(np.abs(values).max(axis=0, initial=0))[1]))
+
+
 def unit_columns(matrix: Floats) -> Floats:
     """Columns centred and scaled to length 1; a constant one becomes zeros."""
-    centred = matrix - matrix[:1]
+    centred = matrix / unit_of(matrix)
+    centred -= centred[:1]
     centred -= centred.mean(axis=0)
     lengths = np.linalg.norm(centred, axis=0)
     return np.asarray(centred / np.where(lengths > 0, lengths, 1))

@@ -6,34 +6,43 @@ import numpy as np
 
 from gwfm.arrays import Floats, Ints
 from gwfm.errors import InputError, some
-from gwfm.io.covariates import crowded_factors, encode, independent_columns, unit_columns
+from gwfm.io.covariates import crowded_factors, encode, independent_columns, unit_columns, unit_of
 from gwfm.io.phenotypes import FEWEST_SAMPLES, Study
 
 # Rounding leaves a little unexplained even when a covariate is the trait in other units.
 _LEAST_UNEXPLAINED = 1e-4
 _FEWEST_DEGREES_OF_FREEDOM = 5
+# Beyond this, single precision loses the lighter samples.
+_WIDEST_WEIGHTS = 1e6
 
 
 @dataclass(frozen=True)
 class Design:
+    """Arrays have a row for each record that has the trait and every covariate."""
+
     samples: Ints
-    """The genotyped samples that have the trait and every covariate."""
     values: Floats
+    """In multiples of `unit`, so that their squares neither overflow nor vanish."""
+    unit: float
     covariates: Floats
     """Shape (samples, c) and of full rank, with the intercept first."""
     covariate_names: list[str]
     dropped: list[str]
     """Covariates, or levels of them, that are constant or redundant in these samples alone."""
+    weights: Floats | None
+    sites: Ints | None
+    male: Floats | None
 
 
 def trait_design(study: Study, trait: str) -> Design:
     """Build a trait's design, or raise `InputError` if no model can be fitted to it."""
     covariates = study.covariate_values
     values = study.traits[trait].to_numpy()
-    samples = np.flatnonzero(np.isfinite(values) & covariates.complete)
+    weighed = True if study.weights is None else study.weights > 0
+    samples = np.flatnonzero(np.isfinite(values) & covariates.complete & weighed)
     values = values[samples]
     _check_size(trait, len(samples), FEWEST_SAMPLES)
-    if np.ptp(values) == 0:
+    if values.min() == values.max():
         raise InputError(f"The trait {trait} is {values[0]:g} in all {len(samples):,} samples.")
     if complaints := crowded_factors(covariates, samples):
         raise InputError(f"For the trait {trait}: {complaints[0]}")
@@ -44,13 +53,42 @@ def trait_design(study: Study, trait: str) -> Design:
     names, sources = np.array(encoding.names, str), np.array(encoding.sources, str)
     _check_not_determined(trait, values, units[:, kept], sources[kept])
     single_level = [name for name in covariates.levels if name not in encoding.sources]
+    unit, sites = float(unit_of(values)), None
+    if study.environment is not None:
+        sites = covariates.values[samples, covariates.names.index(study.environment)].astype(int)
     return Design(
-        samples,
-        values,
+        study.samples[samples],
+        values / unit,
+        unit,
         np.column_stack([np.ones(len(samples)), encoding.matrix[:, kept]]),
         ["intercept", *names[kept].tolist()],
         single_level + names[~kept].tolist(),
+        None if study.weights is None else _bounded(study.weights[samples], trait),
+        sites,
+        None if study.male is None else study.male[samples],
     )
+
+
+def check_model(trait: str, values: Floats, covariates: Floats) -> None:
+    """Raise `InputError` if too little is left of a trait once its replicates are joined."""
+    needed = max(FEWEST_SAMPLES, covariates.shape[1] + _FEWEST_DEGREES_OF_FREEDOM)
+    if len(values) < needed:
+        raise InputError(
+            f"The trait {trait} is measured on only {len(values)} different genotypes, and the "
+            f"model needs at least {needed}. Replicates cannot make up for that."
+        )
+    span = np.linalg.qr(covariates)[0]
+    if np.abs(values - span @ (span.T @ values)).max() < 1e-13:
+        raise InputError(f"The trait {trait} has the same mean in every genotype. Leave it out.")
+
+
+def _bounded(weights: Floats, trait: str) -> Floats:
+    if weights.min() < weights.max() / _WIDEST_WEIGHTS:
+        raise InputError(
+            f"The weights of {trait} run from {weights.min():g} to {weights.max():g}, and the "
+            f"limit is a ratio of {_WIDEST_WEIGHTS:,.0f}. Check them, and give 0 to drop a row."
+        )
+    return np.asarray(weights / weights.max())
 
 
 def _check_size(trait: str, count: int, needed: int) -> None:

@@ -5,11 +5,12 @@ import logging
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
-from gwfm.arrays import Flags, Floats
+from gwfm.arrays import Flags, Floats, Ints
 from gwfm.errors import InputError, Problems, some
 from gwfm.io.covariates import Covariates, check_covariates
 from gwfm.io.layout import name_key
@@ -18,6 +19,7 @@ from gwfm.io.sample_columns import (
     MissingCodes,
     decode_case_control,
     numeric_column,
+    sex_column,
     trait_from_labels,
     typed_column,
 )
@@ -26,18 +28,28 @@ from gwfm.store.genotype_source import Samples
 
 log = logging.getLogger(__name__)
 
+Column = TypeVar("Column", bound=Floats | pd.Categorical)
 FEWEST_SAMPLES = 10
 _USUAL_COVARIATES = frozenset({"age", "agedays", "ageweeks", "batch", "cage", "plate", "pc1"})
 
 
 @dataclass(frozen=True)
 class Study:
-    """Frames with one row for each genotyped sample, in order, and NaN where missing."""
+    """Columns with a row for each record, and NaN where missing.
+
+    The genotyped samples come first, in order, and then their further records, if any have several.
+    """
 
     traits: pd.DataFrame
     covariates: pd.DataFrame
     """Columns of floats or categories."""
     counts: dict[str, int]
+    samples: Ints
+    """The sample of each record."""
+    weights: Floats | None = None
+    environment: str | None = None
+    """The covariate that names each record's site."""
+    male: Floats | None = None
 
     @cached_property
     def covariate_values(self) -> Covariates:
@@ -53,6 +65,9 @@ def read_study(
     covariate_names: Sequence[str] = (),
     categorical: Sequence[str] = (),
     missing: str | Sequence[str] | None = None,
+    replicates: bool = False,
+    weights: str | None = None,
+    environment: str | None = None,
 ) -> Study:
     """Read both tables, and raise one `InputError` that lists every problem in them.
 
@@ -60,19 +75,26 @@ def read_study(
     `covariate_names` may come from either file, and default to every column of `covariates`.
     Those in `categorical` are covariates whose values are labels, even if they look like numbers.
     `missing` adds codes for a missing value; "none" says that no number is one.
+    With `replicates` a sample may have several rows. `weights` and `environment` name columns.
     """
     codes, problems = MissingCodes.parse(missing), Problems()
     trait_table = covariate_table = None
     with problems.collect():
-        trait_table = read_sample_table(phenotypes, samples, "PHENO")
+        trait_table = read_sample_table(phenotypes, samples, "PHENO", replicates)
     with problems.collect():
-        covariate_table = read_sample_table(covariates, samples, "COVAR") if covariates else None
+        if covariates:
+            covariate_table = read_sample_table(covariates, samples, "COVAR", replicates)
     if trait_table is None or (covariates and covariate_table is None):
         raise problems.error()
-    columns = _read_covariates(
-        trait_table, covariate_table, covariate_names, categorical, codes, problems
-    )
-    frame = pd.DataFrame(columns, index=pd.RangeIndex(samples.count))
+    tables = _Tables(trait_table, covariate_table, codes)
+    precisions = None
+    with problems.collect():
+        weights, precisions = tables.weights(weights) if weights else (None, None)
+    with problems.collect():
+        environment = environment and _find_column(tables.sources, environment, "column")[1]
+        categorical = [*categorical, environment] if environment else categorical
+    columns = _read_covariates(tables, covariate_names, categorical, weights, problems)
+    frame = pd.DataFrame(columns, index=pd.RangeIndex(len(trait_table.owners)))
     encoded = Covariates.from_frame(frame)
     with problems.collect():
         check_covariates(encoded)
@@ -80,11 +102,54 @@ def read_study(
         values = _named_traits(trait_table, traits, codes, problems)
     else:
         usable = encoded.complete | (not encoded.complete.any())
-        taken = {name.casefold() for name in (*columns, *covariate_names)}
+        taken = {name.casefold() for name in (*columns, *covariate_names, weights or "")}
         values = _default_traits(trait_table, taken, usable, codes, problems)
     problems.raise_if_any()
     trait_frame = pd.DataFrame(np.array(list(values.values())).T, columns=list(values))
-    return Study(trait_frame, frame, _count(trait_table, covariate_table, trait_frame, encoded))
+    counts = _count(trait_table, covariate_table, trait_frame, encoded)
+    return Study(
+        trait_frame, frame, counts, trait_table.owners, precisions, environment, tables.male()
+    )
+
+
+@dataclass(frozen=True)
+class _Tables:
+    """The phenotypes and the covariates' own table, with columns by the phenotypes' records."""
+
+    traits: SampleTable
+    own: SampleTable | None
+    codes: MissingCodes
+
+    @property
+    def sources(self) -> list[SampleTable]:
+        return [self.own, self.traits] if self.own else [self.traits]
+
+    def aligned(self, source: SampleTable, values: Column) -> Column:
+        """A sample's one row of covariates serves all its records. Several pair with them in order."""
+        if np.array_equal(source.owners, self.traits.owners):
+            return values
+        if len(source.owners) > source.n_samples:
+            raise InputError(
+                f"{source.table.url} has several rows for some samples, but not as many as "
+                f"{self.traits.table.url}, so they cannot be paired. Give it one row for each "
+                "sample, and put covariates that differ between records beside the phenotypes."
+            )
+        return values[self.traits.owners]
+
+    def weights(self, name: str) -> tuple[str, Floats]:
+        source, found = _find_column(self.sources, name, "column of weights")
+        values = numeric_column(source, found, self.codes)
+        if values is None:
+            raise InputError(f"{source.table.url}: the weights {found} hold text. Give numbers.")
+        complaint = "is a negative weight. Give precisions, such as counts or inverse variances."
+        source.table.require(source.columns[found], ~(values[source.records] < 0), complaint)
+        return found, self.aligned(source, values)
+
+    def male(self) -> Floats | None:
+        for source in self.sources:
+            if (values := sex_column(source, self.codes)) is not None:
+                return self.aligned(source, values)
+        return None
 
 
 def read_columns(
@@ -127,32 +192,31 @@ def _find_column(sources: Sequence[SampleTable], name: str, role: str) -> tuple[
 
 
 def _read_covariates(
-    trait_table: SampleTable,
-    own_table: SampleTable | None,
+    tables: _Tables,
     names: Sequence[str],
     categorical: Sequence[str],
-    codes: MissingCodes,
+    weights: str | None,
     problems: Problems,
 ) -> dict[str, Floats | pd.Categorical]:
-    sources = [own_table, trait_table] if own_table else [trait_table]
-    wanted = names or (list(own_table.columns) if own_table else [])
-    if own_table and not wanted:
+    own_table = tables.own
+    wanted = names or [name for name in (own_table.columns if own_table else ()) if name != weights]
+    if own_table and not own_table.columns:
         problems.add(f"{own_table.table.url} has ids but no covariates.")
     labels = {name.casefold() for name in categorical}
     columns: dict[str, Floats | pd.Categorical] = {}
     for name in (*wanted, *categorical):
         with problems.collect():
-            source, found = _find_column(sources, name, "covariate")
-            values = typed_column(source, found, codes, found.casefold() in labels)
+            source, found = _find_column(tables.sources, name, "covariate")
+            values = typed_column(source, found, tables.codes, found.casefold() in labels)
             if not _is_intercept(source, found, values):
-                columns[found] = values
+                columns[found] = tables.aligned(source, values)
     return columns
 
 
 def _is_intercept(source: SampleTable, name: str, values: Floats | pd.Categorical) -> bool:
     """GEMMA's manual asks for a column of ones; the model here has its own."""
     expected = not source.has_header or name_key(name) in ("intercept", "const", "constant")
-    return expected and isinstance(values, np.ndarray) and bool((values[source.samples] == 1).all())
+    return expected and isinstance(values, np.ndarray) and bool((values[source.records] == 1).all())
 
 
 def _trait_values(source: SampleTable, name: str, codes: MissingCodes) -> Floats | None:
@@ -215,7 +279,7 @@ def _unfit(values: Floats | None, usable: Flags) -> str | None:
     known = values[np.isfinite(values) & usable]
     if len(known) < FEWEST_SAMPLES:
         return f"fewer than {FEWEST_SAMPLES} samples"
-    return "constant" if np.ptp(known) == 0 else None
+    return "constant" if known.min() == known.max() else None
 
 
 def _pass_on(faults: Problems, problems: Problems, url: str, limit: int = 10) -> None:
@@ -233,7 +297,7 @@ def _count(
     for kind, source in (("phenotype", phenotypes), ("covariate", own)):
         if source is not None:
             counts[f"{kind} rows"] = source.n_rows_in_file
-            counts[f"{kind} rows with genotypes"] = shared = len(source.samples)
+            counts[f"{kind} rows with genotypes"] = shared = len(source.records)
             few = 2 * shared < min(source.n_rows_in_file, source.n_samples)
             log.log(
                 logging.WARNING if few else logging.INFO,
@@ -242,8 +306,8 @@ def _count(
                 source.table.url,
             )
     measured = np.isfinite(traits.to_numpy()).any(axis=1)
-    counts["samples with a trait"] = int(measured.sum())
-    counts["samples with a trait and every covariate"] = int((measured & covariates.complete).sum())
+    for kind, rows in (("", measured), (" and every covariate", measured & covariates.complete)):
+        counts[f"samples with a trait{kind}"] = len(np.unique(phenotypes.owners[rows]))
     counts["traits"] = traits.shape[1]
     log.info(
         "Traits: %d. Covariates: %s. Samples with a trait: %d, of which %d have every covariate",

@@ -21,6 +21,7 @@ from gwfm.io.table import AMBIGUOUS
 log = logging.getLogger(__name__)
 
 SEX_NAMES = ("sex", "gender")
+_MALES = frozenset({"m", "male", "1"})
 _NO_CODE = "none"
 _PLINK_MISSING = -9
 _USUAL_CODES = (-9, -99, -999, -9999, 999, 9999)
@@ -54,7 +55,7 @@ class MissingCodes:
 
 
 def numeric_column(source: SampleTable, name: str, codes: MissingCodes) -> Floats | None:
-    """The column for every genotyped sample, NaN where missing; None if it holds text."""
+    """The column for every record, NaN where missing; None if it holds text."""
     table, column = source.table, source.columns[name]
     parsed = parse_numbers(table.column(column), table.notation, codes.words)
     if parsed.words.any():
@@ -69,8 +70,8 @@ def numeric_column(source: SampleTable, name: str, codes: MissingCodes) -> Float
             f"If this is a covariate of labels, give --categorical {shlex.quote(name)}.",
         )
     table.require(column, ~parsed.ambiguous, AMBIGUOUS)
-    aligned = np.full(source.n_samples, np.nan)
-    aligned[source.samples] = _without_codes(source, name, parsed.values, codes)
+    aligned = np.full(len(source.owners), np.nan)
+    aligned[source.records] = _without_codes(source, name, parsed.values, codes)
     return aligned
 
 
@@ -126,7 +127,7 @@ def _code_error(source: SampleTable, name: str, row: int, code: int) -> InputErr
 
 
 def categorical_column(source: SampleTable, name: str, codes: MissingCodes) -> pd.Categorical:
-    """The column as labels, for every genotyped sample."""
+    """The column as labels, for every record."""
     cells = source.table.texts(source.columns[name])
     absent = MISSING | {word.casefold() for word in codes.words if word != _NO_CODE}
     if source.is_plink and not codes.keep_numbers:
@@ -134,8 +135,8 @@ def categorical_column(source: SampleTable, name: str, codes: MissingCodes) -> p
     elif str(_PLINK_MISSING) in cells and not codes.settled:
         raise _code_error(source, name, cells.index(str(_PLINK_MISSING)), _PLINK_MISSING)
     levels = _levels(Counter(cell for cell in cells if cell.casefold() not in absent), name)
-    labels = np.full(source.n_samples, None, dtype=object)
-    labels[source.samples] = [levels.get(cell) for cell in cells]
+    labels = np.full(len(source.owners), None, dtype=object)
+    labels[source.records] = [levels.get(cell) for cell in cells]
     return pd.Categorical(labels)
 
 
@@ -189,3 +190,16 @@ def decode_case_control(source: SampleTable, name: str, values: Floats) -> Float
             counts[0],
         )
     return np.where(values == 0, np.nan, values - 1)
+
+
+def sex_column(source: SampleTable, codes: MissingCodes) -> Floats | None:
+    """1 for a male, 0 for a female and NaN if unknown, from a column named sex, if there is one."""
+    name = next((name for name in source.columns if name_key(name) in SEX_NAMES), None)
+    if name is None:
+        return None
+    cells = [cell.casefold() for cell in source.table.texts(source.columns[name])]
+    # 1 is male beside PLINK's 2, where 0 is unknown, and beside the 0 of R/qtl.
+    females = {"f", "female", "2" if "2" in cells else "0"} - set(codes.words)
+    male = np.full(len(source.owners), np.nan)
+    male[source.records] = [1 if c in _MALES else 0 if c in females else np.nan for c in cells]
+    return male

@@ -30,10 +30,15 @@ _PARENT_NAMES = frozenset({"pat", "mat"})
 
 @dataclass(frozen=True)
 class SampleTable:
-    """The rows of a file that belong to genotyped samples; row i is sample `samples[i]`."""
+    """The rows of a file that belong to genotyped samples; row i fills record `records[i]`.
+
+    A sample's first record has the sample's own number, whether or not a row fills it. Further rows
+    of samples follow those, and `owners` gives every record's sample.
+    """
 
     table: Table
-    samples: Ints
+    records: Ints
+    owners: Ints
     n_samples: int
     n_rows_in_file: int
     columns: dict[str, int]
@@ -42,8 +47,13 @@ class SampleTable:
     has_header: bool
 
 
-def read_sample_table(url: str, samples: Samples, stem: str) -> SampleTable:
-    """Read and join a table. Columns without a header are named `stem`1, `stem`2 and so on."""
+def read_sample_table(
+    url: str, samples: Samples, stem: str, replicates: bool = False
+) -> SampleTable:
+    """Read and join a table. Columns without a header are named `stem`1, `stem`2 and so on.
+
+    Only with `replicates` may a sample have several rows that differ.
+    """
     table = read_table(url, _ID_NAMES | _PEDIGREE_NAMES)
     _refuse_other_formats(table)
     ids = set(samples.ids or ())
@@ -61,10 +71,14 @@ def read_sample_table(url: str, samples: Samples, stem: str) -> SampleTable:
         rows = positions = _join_by_order(table, samples)
     else:
         rows, positions = _join_by_id(table, samples, column, family)
+        rows, positions = _without_copies(table, column, rows, positions, replicates)
+    is_further = np.append(False, np.diff(positions) == 0)
+    records = np.where(is_further, samples.count - 1 + np.cumsum(is_further), positions)
+    owners = np.append(np.arange(samples.count), positions[is_further])
     is_plink = "iid" in table.keys and family is not None
     columns = _value_columns(table, column)
     return SampleTable(
-        table.take(rows), positions, samples.count, len(table), columns, is_plink, has_header
+        table.take(rows), records, owners, samples.count, len(table), columns, is_plink, has_header
     )
 
 
@@ -207,7 +221,7 @@ def _join_by_order(table: Table, samples: Samples) -> Ints:
 def _join_by_id(
     table: Table, samples: Samples, column: int, family: int | None
 ) -> tuple[Ints, Ints]:
-    """The rows that match a genotyped sample, and those samples."""
+    """The rows that match a genotyped sample, and those samples, in the samples' order."""
     theirs, ours = _join_keys(table, samples, column, family)
     position = {key: index for index, key in enumerate(ours)}
     repeated = {key for key, count in Counter(ours).items() if count > 1}.intersection(theirs)
@@ -221,8 +235,8 @@ def _join_by_id(
     matches = [(row, position[key]) for row, key in enumerate(theirs) if key in position]
     if not matches:
         raise no_overlap(theirs, ours, table.url, table.name(column))
-    rows, positions = np.array(matches).T
-    return _one_row_each(table, column, rows, positions)
+    rows, positions = np.array(sorted(matches, key=lambda match: match[1])).T
+    return rows, positions
 
 
 def _join_keys(
@@ -252,16 +266,20 @@ def _paired(families: Sequence[str], ids: Sequence[str], glue: str) -> list[str]
     return [family + glue + name for family, name in zip(families, ids, strict=True)]
 
 
-def _one_row_each(table: Table, column: int, rows: Ints, positions: Ints) -> tuple[Ints, Ints]:
-    """Drop exact copies of a row; stop at rows for one sample that differ."""
+def _without_copies(
+    table: Table, column: int, rows: Ints, positions: Ints, replicates: bool
+) -> tuple[Ints, Ints]:
+    """Drop exact copies of a row. Among replicates, equal rows can be real, so all are kept."""
     unique, first, inverse = np.unique(positions, return_index=True, return_inverse=True)
     for row, earlier in zip(rows.tolist(), rows[first][inverse].tolist(), strict=True):
         if row != earlier and table.row(row) != table.row(earlier):
+            if replicates:
+                return rows, positions
             raise table.fault(
                 row,
                 column,
-                f"is also on line {table.lines[earlier]}, with other values. Give each sample one "
-                "row: for replicates of a strain, take their mean.",
+                f"is also on line {table.lines[earlier]}, with other values. Give each person one "
+                "row. Only `gwfm run` takes replicates.",
             )
     if len(unique) < len(rows):
         log.warning("%s: ignored %d exact copies of a row", table.url, len(rows) - len(unique))

@@ -17,18 +17,40 @@ _FEW_ROWS = 4
 
 @dataclass(frozen=True)
 class Basis:
-    """K = vectors' diag(values) vectors, among the ascending genotyped `samples`."""
+    """Rows U with U K U' = diag(values) and U D U' = I, among the ascending genotyped `samples`.
+
+    D is diagonal, with the inverses of the samples' `weights`, so that h K + (1 - h) D is diagonal
+    in the basis for every h. With equal weights, the `vectors` U are K's eigenvectors.
+    """
 
     samples: Ints
     values: Floats
     vectors: Floats
+    weights: Floats | None = None
 
     @classmethod
-    def of(cls, lower: Floats, samples: Ints) -> "Basis":
+    def of(cls, lower: Floats, samples: Ints, weights: Floats | None = None) -> "Basis":
         """Decompose a kinship matrix, of which only the lower triangle is read and used up."""
         precision = np.float64 if len(samples) <= _DOUBLE_PRECISION_SAMPLES else np.float32
-        values, vectors = eigendecompose(np.ascontiguousarray(lower, precision))
-        return cls(samples, values.astype(np.float64), vectors.astype(np.float32, copy=False))
+        lower = np.ascontiguousarray(lower, precision)
+        if weights is not None:
+            lower *= np.sqrt(weights)
+            lower *= np.sqrt(weights)[:, None]
+        values, vectors = eigendecompose(lower)
+        if weights is not None:
+            vectors *= np.sqrt(weights)
+        single = vectors.astype(np.float32, copy=False)
+        return cls(samples, values.astype(np.float64), single, weights)
+
+    @classmethod
+    def without_kinship(cls, samples: Ints, weights: Floats | None = None) -> "Basis":
+        """K is 0, so U is diagonal, and `vectors` holds only that diagonal."""
+        scales = np.ones(len(samples)) if weights is None else np.sqrt(weights)
+        return cls(samples, np.zeros(len(samples)), scales.astype(np.float32), weights)
+
+    @property
+    def is_diagonal(self) -> bool:
+        return self.vectors.ndim == 1
 
     @cached_property
     def variances(self) -> Floats:
@@ -37,8 +59,15 @@ class Basis:
 
     @cached_property
     def diagonal(self) -> Floats:
-        weights = self.variances.astype(np.float32)
-        return np.asarray(np.einsum("k,ki,ki->i", weights, self.vectors, self.vectors))
+        """K's. The inverse of U is D U'."""
+        if self.is_diagonal:
+            return self.values
+        sizes = np.einsum("k,ki,ki->i", self.variances.astype(np.float32), *[self.vectors] * 2)
+        return np.asarray(sizes * self._noise**2)
+
+    @property
+    def _noise(self) -> Floats | float:
+        return 1.0 if self.weights is None else 1 / self.weights
 
     def variance_among(self, present: Flags) -> float:
         """The variance of u over some samples that K implies: mean diagonal less mean entry."""
@@ -49,7 +78,7 @@ class Basis:
         return self._variance_among(np.ones(len(self.samples), bool))
 
     def _variance_among(self, present: Flags) -> float:
-        mean = self.rotate(present / np.count_nonzero(present))
+        mean = self.rotate(self._noise * present / np.count_nonzero(present))
         return float(self.diagonal[present].mean() - self.variances @ mean**2)
 
     def rotate(self, rows: Floats) -> Floats:
@@ -62,6 +91,8 @@ class Basis:
 
 def _product(rows: Floats, matrix: Floats) -> Floats:
     rows = rows.astype(np.float32, copy=False)
+    if matrix.ndim == 1:
+        return rows * matrix
     if rows.ndim == 2 and len(rows) <= _FEW_ROWS:
         return np.asarray(rows[:, None] @ matrix)[:, 0]
     return np.asarray(rows @ matrix)

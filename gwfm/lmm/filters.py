@@ -55,6 +55,18 @@ def count_alleles(dosages: Floats, membership: Floats) -> AlleleCounts:
     return AlleleCounts(called, frequency, total(dosages >= 0.5), total(dosages > 1.5))
 
 
+def shows_modes(
+    carriers: Ints | Floats, homozygotes: Ints | Floats, n: int | Ints, fewest: int
+) -> Flags:
+    """Whether dominance can be told from additivity, which takes enough of every genotype.
+
+    The few heterozygotes of an inbred panel do not count, as most of them are errors.
+    """
+    rarer = np.minimum(n - carriers, homozygotes)
+    heterozygotes = carriers - homozygotes
+    return np.asarray((rarer >= fewest) & (heterozygotes >= np.maximum(fewest, rarer / 2)))
+
+
 def judge(counts: AlleleCounts, group_sizes: Ints, filters: Filters) -> Ints:
     """The `Verdict` on each variant in each group, short of the test for collinearity."""
     minor_frequency = np.minimum(counts.frequency, 1 - counts.frequency)

@@ -21,6 +21,12 @@ def fill_missing(dosages: Floats) -> tuple[Floats, Floats]:
     return filled, 1 - n_called / dosages.shape[1]
 
 
+def heterozygosity(dosages: Floats) -> Floats:
+    """1 - |x - 1|, in a new array: 1 for a heterozygote, 0 for a homozygote, NaN if missing."""
+    codes = np.subtract(dosages, np.float32(1))
+    return np.asarray(np.subtract(np.float32(1), np.abs(codes, out=codes), out=codes))
+
+
 def of_samples(dosages: Floats, samples: Ints) -> Floats:
     """The columns of the ascending `samples`, without a copy if they are all of them."""
     return dosages if len(samples) == dosages.shape[1] else np.take(dosages, samples, axis=1)

@@ -76,3 +76,9 @@ def times_triangle(rows: Floats, lower: Floats) -> Floats:
     m, n = rows.shape
     _call("trmm", rows, b"L", b"U", b"N", b"N", n, m, 1.0, lower, n, rows, n)
     return rows
+
+
+def inverse_triangle(lower: Floats) -> Floats:
+    """Overwrite a lower triangle with its inverse."""
+    _call("trtri", lower, b"U", b"N", len(lower), lower, len(lower), np.zeros(1, np.intc))
+    return lower

@@ -29,8 +29,13 @@ class RotatedTrait:
     scale: float
 
     @classmethod
-    def of(cls, basis: Basis, samples: Ints, values: Floats, covariates: Floats) -> "RotatedTrait":
-        """`covariates` is (len(samples), c), of full rank, and includes the intercept."""
+    def of(
+        cls, basis: Basis, samples: Ints, values: Floats, covariates: Floats, unit: float = 1.0
+    ) -> "RotatedTrait":
+        """`covariates` is (len(samples), c), of full rank, and spans the intercept.
+
+        The trait is `values` times `unit`.
+        """
         present = np.isin(basis.samples, samples, assume_unique=True)
         # Reduced to orthonormal rows in double precision, they lose nothing to single precision.
         orthonormal = np.linalg.qr(covariates)[0].T
@@ -38,14 +43,15 @@ class RotatedTrait:
         scale = float(np.linalg.norm(residual))
         rows = np.zeros((1 + len(orthonormal), len(present)))
         rows[:, present] = np.vstack([residual / scale, orthonormal])
-        return cls.from_rotated(basis, present, basis.rotate(rows), scale)
+        return cls.from_rotated(basis, present, basis.rotate(rows), scale * unit)
 
     @classmethod
     def from_rotated(
         cls, basis: Basis, present: Flags, rows: Floats, scale: float
     ) -> "RotatedTrait":
         """`rows` are the trait and then its own covariates, as `own_rows` gives them."""
-        covariates = np.vstack([rows[1:], basis.vectors[:, ~present].T], dtype=np.float64)
+        indicators = [] if present.all() else [basis.vectors[:, ~present].T]
+        covariates = np.vstack([rows[1:], *indicators], dtype=np.float64)
         return cls(basis, present, rows[0].astype(np.float64), covariates, scale)
 
     @property
@@ -93,18 +99,27 @@ class TraitModel:
 
         These rows are the matrix A of both z = A residual and the LD R = A A'.
         """
-        rows = self.basis.rotate(centred)
-        rows *= self.weights.astype(np.float32)
-        before = row_squares(rows)
-        covariates = self.covariates.astype(np.float32)
-        rows -= (rows @ covariates.T) @ covariates
+        return self.whiten_rotated(self.basis.rotate(centred))
+
+    def whiten_rotated(self, rotated: Floats) -> tuple[Floats, Flags]:
+        before = np.square(rotated) @ np.square(self.weights, dtype=np.float32)
+        rows = self.project(rotated)
         after = row_squares(rows)
         usable = after > COLLINEAR * before
         rows /= np.sqrt(np.where(usable, after, np.inf))[:, None]
         return rows, usable
 
+    def project(self, rotated: Floats) -> Floats:
+        """Rotated rows, whitened and with the covariates projected out, in a new array."""
+        rows = np.multiply(rotated, self.weights, dtype=np.float32)
+        covariates = self.covariates.astype(np.float32)
+        rows -= (rows @ covariates.T) @ covariates
+        return rows
+
     def given(self, unit_rows: Floats) -> "TraitModel":
         """The model with rows of `whiten` as further covariates, and h held as it is."""
+        if not len(unit_rows):
+            return self
         rows = unit_rows - (unit_rows @ self.covariates.T) @ self.covariates
         _, sizes, directions = np.linalg.svd(rows, full_matrices=False)
         directions = directions[sizes**2 > COLLINEAR / 2]
@@ -116,6 +131,10 @@ class TraitModel:
         return replace(
             self, covariates=covariates, residual=residual, df=df, sigma=self.sigma * shrinkage
         )
+
+    @property
+    def n_samples(self) -> int:
+        return int(np.count_nonzero(self.present))
 
     @cached_property
     def sample_residuals(self) -> Floats:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gwfm.arrays import Floats, Ints
-from gwfm.lmm.wald import log_p, wald_statistic
+from gwfm.lmm.wald import score_log_p
 
 _COLUMNS = 800
 _LEVELS = 120
@@ -11,7 +11,7 @@ _QUANTILES = 200
 
 
 def neg_log10_p(score: Floats, df: int) -> Floats:
-    return np.asarray(-log_p(wald_statistic(score, df), df - 1) / np.log(10))
+    return np.asarray(-score_log_p(score, df) / np.log(10))
 
 
 def visible_variants(z: Floats) -> Ints:

@@ -1,18 +1,31 @@
-"""The share of variance that kinship explains, by restricted maximum likelihood."""
+"""The share of variance that kinship explains, by restricted maximum likelihood.
+
+The likelihood is evaluated on a lattice in log(h / (1 - h)) and interpolated. What a node needs of
+the covariates is kept, so that fitting again with signals in the model costs little.
+"""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
-from numpy.polynomial import chebyshev
+from numpy.polynomial.polynomial import polyvander
 
-from gwfm.lmm.model import RotatedTrait
+from gwfm.arrays import Floats
+from gwfm.lmm.lapack import inverse_triangle
+from gwfm.lmm.model import COLLINEAR, RotatedTrait
 
-# The search runs over log(h / (1 - h)): h from 0.0001 to 0.9999, so V is never singular.
-_GRID = np.array([-9.2, -5.0, -3.0, -2.0, -1.0, 0.0, 1.0, 2.0, 3.5, 6.0, 9.2])
-# How far a first interpolation can miss the peak, as a share of the range that it covers.
-_ROUGH_ERROR = 0.02
+# h runs from 0.0001 to 0.9999, so V is never singular.
+_STEP = 0.46
+_LAST_NODE = 20
+_COARSE_NODES = range(-_LAST_NODE, _LAST_NODE + 1, 4)
+_REACH = 3
+_POINTS_IN_A_STEP = 1024
+# From an estimate this high, the likelihood is too flat to climb with confidence.
+_HIGHEST_START = 0.95
+# The trait is taken to hold this share of pure noise. Without it, signals that explain all of a
+# trait would leave h to be fitted to rounding errors.
+_NOISE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -23,45 +36,126 @@ class VarianceFit:
     heritability: float
     at_boundary: bool
 
+    @classmethod
+    def at(cls, h: float, trait: RotatedTrait) -> "VarianceFit":
+        genetic = h * trait.basis.variance_among(trait.present)
+        at_boundary = abs(_log_odds(h)) > _LAST_NODE * _STEP - 0.1
+        return cls(h, genetic / (genetic + 1 - h), at_boundary)
 
-def restricted_log_likelihood(trait: RotatedTrait, h: float) -> float:
-    """-(log det V + log det W'V^-1 W + df log y'Py) / 2, up to a constant."""
-    weights = trait.weights(h)
-    whitened = np.vstack([trait.covariates, trait.values]) * weights
-    # The last pivot of this Cholesky factor is the square root of y'Py.
-    pivots = np.log(np.diagonal(np.linalg.cholesky(whitened @ whitened.T)))
-    return float(np.log(weights).sum() - pivots[:-1].sum() - trait.df * pivots[-1])
+
+@dataclass(frozen=True)
+class Refits:
+    """The squared scores of variants, each in a model whose h is fitted with that variant in it.
+
+    `wald` is at that h. `ratio` is the score that gives the likelihood ratio against the model
+    without the variant, and so pays for the change in h.
+    """
+
+    ratio: Floats
+    wald: Floats
+
+
+class Likelihood:
+    """-(log det V + log det W'V^-1 W + df log y'Py) / 2, with further rows `given` among W."""
+
+    def __init__(self, trait: RotatedTrait) -> None:
+        self._variances = trait.basis.variances
+        self._values = trait.values
+        self._covariates = trait.covariates
+        self._df = trait.df
+        self._nodes: dict[int, tuple[Floats, Floats, float]] = {}
+
+    def fit(self, given: Floats, near: float | None = None) -> float:
+        """h, given rotated rows (k, n). `near` is an earlier estimate, which saves a search."""
+        log_odds, _, _ = self._peaks(given, given[:0], near)
+        return _logistic(float(log_odds[0]))
+
+    def refit(self, given: Floats, variants: Floats, near: float) -> Refits:
+        """`variants` are rotated rows. One that `given` spans has scores of 0."""
+        _, heights, gains = self._peaks(given, variants, near)
+        df = self._df - len(given)
+        scores = -df * np.expm1(-2 * np.maximum([heights[1:] - heights[0], gains[1:]], 0) / df)
+        return Refits(*scores)
+
+    def _peaks(
+        self, given: Floats, variants: Floats, near: float | None
+    ) -> tuple[Floats, Floats, Floats]:
+        """Without a variant and then with each: the peak's place and height, and the gain there."""
+        if not self._variances.any():
+            heights = self._heights(-_LAST_NODE, given, variants)
+            return np.full(len(heights), -_LAST_NODE * _STEP), heights, heights - heights[0]
+        # The likelihood can have two peaks, so a coarse lattice chooses which to climb.
+        is_lost = near is None or near > _HIGHEST_START
+        wanted = set(_COARSE_NODES if is_lost else _around(round(_log_odds(near or 0.5) / _STEP)))
+        curves: dict[int, Floats] = {}
+        while wanted:
+            curves |= {node: self._heights(node, given, variants) for node in wanted}
+            nodes = sorted(curves)
+            best = [nodes[index] for index in np.argmax([curves[node] for node in nodes], axis=0)]
+            wanted = {node for centre in set(best) for node in _around(centre)} - curves.keys()
+        places, heights, gains = np.empty((3, len(best)))
+        for column, centre in enumerate(best):
+            window = _around(centre)
+            points, interpolation = _interpolation(centre - window.start)
+            values = np.array([curves[node] for node in window])
+            curve = interpolation @ values[:, column]
+            top = curve.argmax()
+            places[column], heights[column] = (window.start + points[top]) * _STEP, curve[top]
+            gains[column] = curve[top] - interpolation[top] @ values[:, 0]
+        return places, heights, gains
+
+    def _heights(self, node: int, given: Floats, variants: Floats) -> Floats:
+        precisions, whitener, height = self._node(node)
+        rows = np.vstack([given, self._values, variants])
+        weighted = rows * precisions
+        loadings = whitener @ (self._covariates @ weighted.T)
+        gram = weighted @ rows.T
+        k, totals = len(given), np.diagonal(gram).copy()
+        gram -= loadings.T @ loadings
+        if k:
+            factor = np.linalg.cholesky(gram[:k, :k] + np.diag(1e-9 * totals[:k]))
+            loadings = np.linalg.solve(factor, gram[:k, k:])
+            gram = gram[k:, k:] - loadings.T @ loadings
+            height -= np.log(np.diagonal(factor)).sum()
+        information = np.diagonal(gram)[1:]
+        information = np.where(information > 10 * COLLINEAR * totals[k + 1 :], information, np.inf)
+        left = np.maximum(gram[0, 0] - np.append(0, gram[0, 1:] ** 2 / information), 0)
+        return np.asarray(height - (self._df - k) / 2 * np.log(left + _NOISE * precisions.mean()))
+
+    def _node(self, node: int) -> tuple[Floats, Floats, float]:
+        """The diagonal of V^-1, the inverse of the covariates' factor, and their log height."""
+        if node not in self._nodes:
+            h = _logistic(node * _STEP)
+            precisions = 1 / (h * self._variances + 1 - h)
+            whitened = self._covariates * np.sqrt(precisions)
+            factor = np.linalg.cholesky(whitened @ whitened.T)
+            height = np.log(precisions).sum() / 2 - np.log(np.diagonal(factor)).sum()
+            self._nodes[node] = precisions, inverse_triangle(factor), float(height)
+        return self._nodes[node]
 
 
 def fit_variance(trait: RotatedTrait) -> VarianceFit:
-    def loss(log_odds: float) -> float:
-        return -restricted_log_likelihood(trait, _logistic(log_odds))
-
-    # The likelihood can have two peaks, so a grid chooses which to climb.
-    losses = [loss(point) for point in _GRID]
-    best = int(np.argmin(losses))
-    low, high = _GRID[max(best - 1, 0)], _GRID[min(best + 1, len(_GRID) - 1)]
-    rough, reach = _lowest_point(loss, low, high, degree=6), (high - low) * _ROUGH_ERROR
-    log_odds = _lowest_point(loss, max(rough - reach, low), min(rough + reach, high), degree=3)
-    at_boundary = abs(log_odds) > _GRID[-1] - 0.1
-    h = _logistic(log_odds)
-    genetic = h * trait.basis.variance_among(trait.present)
-    return VarianceFit(h, genetic / (genetic + 1 - h), bool(at_boundary))
+    return VarianceFit.at(Likelihood(trait).fit(np.empty((0, len(trait.values)))), trait)
 
 
-def _lowest_point(loss: Callable[[float], float], low: float, high: float, degree: int) -> float:
-    """The minimum of the polynomial through the loss at Chebyshev points, as the loss is smooth.
+def _around(node: int) -> range:
+    first = min(max(node - _REACH, -_LAST_NODE), _LAST_NODE - 2 * _REACH)
+    return range(first, first + 2 * _REACH + 1)
 
-    It takes as few evaluations as scipy.optimize does, which is slower to load than a small scan.
-    """
-    middle, half = (low + high) / 2, (high - low) / 2
-    series = chebyshev.chebinterpolate(
-        np.vectorize(lambda x: loss(middle + half * x), [float]), degree
-    )
-    turns = chebyshev.chebroots(chebyshev.chebder(series)).real
-    candidates = np.append([-1, 1], turns.clip(-1, 1))
-    return float(middle + half * candidates[chebyshev.chebval(candidates, series).argmin()])
+
+@cache
+def _interpolation(centre: int) -> tuple[Floats, Floats]:
+    """Points within a step of a window's node `centre`, and the weights of its nodes at each."""
+    degree = 2 * _REACH
+    low, high = max(centre - 1, 0), min(centre + 1, degree)
+    points = np.linspace(low, high, (high - low) * _POINTS_IN_A_STEP + 1)
+    at_nodes = polyvander(np.arange(degree + 1.0) - _REACH, degree)
+    return points, polyvander(points - _REACH, degree) @ np.linalg.inv(at_nodes)
 
 
 def _logistic(log_odds: float) -> float:
     return 1 / (1 + math.exp(-log_odds))
+
+
+def _log_odds(h: float) -> float:
+    return math.log(h / (1 - h))

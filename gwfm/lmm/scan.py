@@ -6,8 +6,15 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from gwfm.arrays import Floats, Ints
-from gwfm.lmm.filters import Filters, Verdict, count_alleles, judge
-from gwfm.lmm.genotypes import centred, of_samples, row_squares
+from gwfm.lmm.filters import Filters, Verdict, count_alleles, judge, shows_modes
+from gwfm.lmm.genotypes import (
+    centred,
+    fill_missing,
+    heterozygosity,
+    of_samples,
+    row_squares,
+    uncentred_probes,
+)
 from gwfm.lmm.lapack import add_gram, cholesky, times_triangle
 from gwfm.lmm.model import COLLINEAR, TraitModel
 
@@ -20,7 +27,9 @@ class Scores:
     """Arrays over variants, with traits first if there are several.
 
     `information` is x'Px, for P the inverse of V with the covariates projected out, and `z` is the
-    score x'Py / sqrt(x'Px y'Py / df). Both are 0 unless the verdict is `TESTED`.
+    score x'Py / sqrt(x'Px y'Py / df). Both are 0 unless the verdict is `TESTED`, but a variant
+    with too few carriers keeps its `z`, so that it can be named as a near miss. `heterozygous` is
+    the numerator of the score of 1 - |x - 1|, for variants that show modes.
     """
 
     z: Floats
@@ -29,6 +38,7 @@ class Scores:
     frequency: Floats
     carriers: Ints
     homozygotes: Ints
+    heterozygous: Floats
 
     @classmethod
     def joined(cls, parts: Sequence["Scores"]) -> "Scores":
@@ -63,8 +73,13 @@ class Scanner:
         counts = count_alleles(of_samples(dosages, samples), self._membership)
         sizes = np.count_nonzero(self._membership, axis=1)
         verdict = judge(counts, sizes, self._filters)[self._group]
-        wanted = np.flatnonzero((verdict == Verdict.TESTED).any(axis=0))
-        z, information = np.zeros((2, *verdict.shape), np.float32)
+        scored = (verdict == Verdict.TESTED) | (verdict == Verdict.FEW_CARRIERS)
+        wanted = np.flatnonzero(scored.any(axis=0))
+        z, information, heterozygous = np.zeros((3, *verdict.shape), np.float32)
+        fewest = self._filters.min_carriers
+        if shows_modes(counts.carriers, counts.homozygotes, sizes[:, None], fewest).any():
+            probes = uncentred_probes(self._probes[self._bounds[:-1]], samples, dosages.shape[1])
+            heterozygous = probes @ fill_missing(heterozygosity(dosages))[0].T
         if len(wanted) == len(dosages):
             z, information = self._score(centred(dosages, samples))
         elif len(wanted):
@@ -72,12 +87,13 @@ class Scanner:
         verdict[(verdict == Verdict.TESTED) & (information == 0)] = Verdict.COLLINEAR
         tested = verdict == Verdict.TESTED
         return Scores(
-            z * tested,
+            z * scored,
             information * tested,
             verdict,
             counts.frequency[self._group],
             counts.carriers.astype(np.uint16)[self._group],
             counts.homozygotes.astype(np.uint16)[self._group],
+            heterozygous,
         )
 
     def _score(self, rows: Floats) -> tuple[Floats, Floats]:
@@ -103,6 +119,7 @@ class Scanner:
         precisions, vectors = self._precisions, self._basis.vectors
         if (
             len(precisions) > 1
+            or self._basis.is_diagonal
             or n_variants < 2 * len(vectors)
             or precisions.max() > _MAX_CONDITION * precisions.min()
         ):

@@ -28,6 +28,11 @@ def wald_statistic(score: Floats, df: int) -> Floats:
     return np.asarray(score * _inflation(score, df))
 
 
+def score_log_p(score: Floats, df: int) -> Floats:
+    """The logarithm of a score's two-sided Wald p-value."""
+    return log_p(wald_statistic(score, df).ravel(), df - 1).reshape(np.shape(score))
+
+
 def score_threshold(p: float, df: int) -> float:
     """The |score| whose two-sided Wald p-value is `p`."""
     t = float(stdtrit(df - 1, p / 2))
@@ -38,7 +43,7 @@ def effects(score: Floats, information: Floats, df: int, sigma: float) -> Effect
     """The fit of each variant with the residual variance estimated anew, in the trait's units."""
     score = score.astype(np.float64)
     inflation = _inflation(score, df)
-    se = sigma / (inflation * np.sqrt(information))
+    se = sigma / (inflation * np.sqrt(information, dtype=np.float64))
     t = score * inflation
     return Effects(t * se, se, t, p_value(log_p(t, df - 1)))
 

@@ -19,6 +19,7 @@ from gwfm.store.folder import Folder, filesystem, is_remote
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
+SEXES = "sexes.json"
 _GROUP = {"zarr_format": 3, "node_type": "group"}
 _OUR_GROUP = {**_GROUP, "attributes": {"gwfm": "genotype store"}}
 _DATA_FOLDER = re.compile(r"data-[0-9a-f]{12}")

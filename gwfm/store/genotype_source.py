@@ -28,11 +28,15 @@ VARIANT_SCHEMA = pa.schema(
 
 @dataclass(frozen=True)
 class Samples:
-    """The samples in column order. `ids` is None for a format that has none."""
+    """The samples in column order. `ids` is None for a format that has none.
+
+    `sexes` has PLINK's codes, 1 for male, 2 for female and 0 for unknown, if the file gives any.
+    """
 
     ids: list[str] | None
     family_ids: list[str] | None
     count: int
+    sexes: list[int] | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from gwfm.errors import InputError, some
 from gwfm.store import genotype_manifest as manifests
 from gwfm.store.folder import Folder
 from gwfm.store.genotype_chunks import CallAppender, CallArray, default_chunk_variants
-from gwfm.store.genotype_manifest import Manifest, Stretch
+from gwfm.store.genotype_manifest import SEXES, Manifest, Stretch
 from gwfm.store.genotype_sorting import BatchFile, Spool, batch_file, natural_key, runs, spool
 from gwfm.store.genotype_source import DOSAGE_SCALE, Block, GenotypeSource
 from gwfm.store.genotype_variants import UniqueIds, encode_part, in_parts, part_name, text_bytes
@@ -114,7 +114,11 @@ class _Writer:
     def write_tables(self, name: str, fingerprints: dict[str, Any]) -> Manifest:
         labels = sorted(filter(None, self.stretches), key=natural_key)
         ordered = {key: self.stretches[key] for key in (*labels, None) if key in self.stretches}
-        samples = json.dumps(vars(self.source.samples)).encode()
+        names = dict(vars(self.source.samples))
+        # Sex stays out of the digest, which is the same whatever format the calls came in.
+        if (sexes := names.pop("sexes")) is not None:
+            self._write_checked(SEXES, json.dumps(sexes).encode())
+        samples = json.dumps(names).encode()
         self._write_checked("samples.json", samples)
         digest = xxhash.xxh3_128(samples)
         first_positions = []

@@ -12,11 +12,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from gwfm.arrays import Ints
 from gwfm.errors import InputError
 from gwfm.store.folder import Folder
 from gwfm.store.genotype_chunks import CallArray
 from gwfm.store.genotype_manifest import (
     MANIFEST,
+    SEXES,
     Manifest,
     checksum,
     damaged,
@@ -75,7 +77,9 @@ class GenotypeStore:
 
     @cached_property
     def samples(self) -> Samples:
-        return Samples(**json.loads(self._read_checked("samples.json")))
+        has_sexes = SEXES in self.manifest.checksums
+        sexes = json.loads(self._read_checked(SEXES)) if has_sexes else None
+        return Samples(**json.loads(self._read_checked("samples.json")), sexes=sexes)
 
     def dosages(self, start: int, stop: int) -> NDArray[np.float32]:
         """Copies of the effect allele, (stop - start, samples), with NaN for missing."""
@@ -92,6 +96,20 @@ class GenotypeStore:
                 calls = chunk[rows]
                 decode_dosages(calls, dosages[filled : filled + len(calls)])
                 filled += len(calls)
+        return dosages
+
+    def dosages_at(self, rows: Ints) -> NDArray[np.float32]:
+        """As `dosages`, for scattered rows in any order."""
+        self._check_rows(int(rows.min(initial=0)), int(rows.max(initial=-1)) + 1)
+        owners = np.searchsorted(self._first_rows, rows, side="right") - 1
+        shifts = np.subtract([s.array_row for s in self.manifest.stretches], self._first_rows[:-1])
+        numbers, offsets = np.divmod(rows + shifts[owners], self.manifest.chunk_variants)
+        wanted = np.unique(numbers).tolist()
+        calls = np.empty((len(rows), self.n_samples), self.manifest.dtype)
+        for number, chunk in zip(wanted, self._calls.read_chunks(wanted), strict=True):
+            calls[numbers == number] = chunk[offsets[numbers == number]]
+        dosages = np.empty(calls.shape, np.float32)
+        decode_dosages(calls, dosages)
         return dosages
 
     def variants(self, start: int, stop: int) -> pa.Table:

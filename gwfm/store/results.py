@@ -1,7 +1,7 @@
 """The results of `gwfm run` and `gwfm merge` as stored: an index, and one file a trait or locus."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from numpy.typing import NDArray
@@ -19,10 +19,14 @@ Row = dict[str, Any]
 
 @dataclass(frozen=True)
 class TraitEntry:
-    """`key` identifies the trait's data and scan. `row` is its line of traits.tsv."""
+    """`key` identifies the trait's data and scan. `row` is its line of traits.tsv.
+
+    `peaks` are rows for near_misses.tsv, unless they lie in a locus. Format 1 has none.
+    """
 
     key: str
     row: Row
+    peaks: list[Row] = field(default_factory=list)
 
     @property
     def name(self) -> str:
@@ -52,6 +56,21 @@ class Index:
     chromosomes: list[str]
     traits: list[TraitEntry]
     loci: list[LocusEntry]
+
+    def near_misses(self) -> list[Row]:
+        """The traits' peaks that lie in none of their loci."""
+        loci: dict[tuple[str, str], list[LocusEntry]] = {}
+        for locus in self.loci:
+            loci.setdefault((locus.trait, locus.chrom), []).append(locus)
+        return [
+            {"trait": trait.name, **peak}
+            for trait in self.traits
+            for peak in trait.peaks
+            if not any(
+                locus.start <= peak["position"] <= locus.end
+                for locus in loci.get((trait.name, peak["chrom"]), ())
+            )
+        ]
 
     def as_row(self) -> Row:
         """Unlike `asdict`, this copies nothing."""

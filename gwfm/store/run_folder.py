@@ -8,7 +8,7 @@ from gwfm.errors import InputError, some
 from gwfm.store.folder import Folder
 
 FORMAT = "gwfm-run"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RECORD = "run.json"
 LOG = "run.log"
 WORK = "work"

@@ -17,6 +17,13 @@ def command(
     covariates: options.Covariates = None,
     covariate: options.Covariate = None,
     categorical: options.Categorical = None,
+    weights: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="Each row's precision, such as the count behind its mean."),
+    ] = None,
+    environment: Annotated[
+        str | None, Option(metavar="COLUMN", help="The site or trial that each row comes from.")
+    ] = None,
     missing: options.Missing = None,
     transform: Annotated[
         str | None,
@@ -63,10 +70,18 @@ def command(
         bool | None, Option("--exact", help="Visit every configuration; for small loci only.")
     ] = None,
     kinship: Annotated[
-        str | None, Option(metavar="FILE", help="A GEMMA or GCTA matrix to use in place of ours.")
+        str | None,
+        Option(
+            metavar="FILE|none",
+            help="A GEMMA or GCTA matrix to use in place of ours, or none for unrelated samples.",
+        ),
     ] = None,
     loco: Annotated[
-        bool | None, Option("--loco", help="Scan each chromosome with the others' kinship.")
+        bool | None,
+        Option(
+            "--loco/--no-loco",
+            help="Model each chromosome with the others' kinship. Default: only in a cross.",
+        ),
     ] = None,
     alpha: Annotated[
         float | None,

@@ -1,7 +1,7 @@
 """The sample and variant files of PLINK: .fam, .psam, .bim and .pvar."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
@@ -17,6 +17,7 @@ from gwfm.store.genotype_source import Samples
 _FAM = ("FID", "IID", "PAT", "MAT", "SEX")
 _BIM = ("CHROM", "ID", "CM", "POS", "ALT", "REF")
 _BIM_WITHOUT_CM = ("CHROM", "ID", "POS", "ALT", "REF")
+_SEXES = {"1": 1, "M": 1, "2": 2, "F": 2}
 _PASSING = pa.array(["PASS", "."])
 
 
@@ -32,11 +33,16 @@ class Sites:
 def read_samples(url: str) -> Samples:
     ids: list[str] = []
     family_ids: list[str] = []
+    sexes: list[int] = []
     for lines, names in _named_lines(url, [_FAM], ["IID"]):
         ids += lines.column(names.index("IID")).to_pylist()
         if "FID" in names:
             family_ids += lines.column(names.index("FID")).to_pylist()
-    return records.checked_samples(url, ids, family_ids or None)
+        if "SEX" in names:
+            codes = lines.column(names.index("SEX")).to_pylist()
+            sexes += [_SEXES.get(code.upper(), 0) for code in codes]
+    samples = records.checked_samples(url, ids, family_ids or None)
+    return replace(samples, sexes=sexes) if any(sexes) else samples
 
 
 def read_sites(url: str) -> Iterator[Sites]:

@@ -71,8 +71,10 @@ class Annotations:
 
 
 def annotate(
-    genes: pd.DataFrame, gene_map: pd.DataFrame | None, priors: Mapping[str, float] | None
+    genes: pd.DataFrame | None, gene_map: pd.DataFrame | None, priors: Mapping[str, float] | None
 ) -> Annotations:
+    if genes is None:
+        genes = pd.DataFrame(columns=_GENE_COLUMNS, dtype=str).astype({"start": int, "end": int})
     genes = genes[_GENE_COLUMNS].sort_values(["chrom", "start", "end", "gene_id"])
     genes = genes.reset_index(drop=True)
     links = None

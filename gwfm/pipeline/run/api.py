@@ -1,7 +1,7 @@
 """`gwfm run`: from genotypes to the genome-wide table of causal genes."""
 
 import logging
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Unpack
 
 from gwfm.config.finemap import FinemapSettings
@@ -14,14 +14,23 @@ from gwfm.pipeline.execution import Execution, execute
 from gwfm.pipeline.genotype_stage import provide_store
 from gwfm.pipeline.keys import content_key, file_key
 from gwfm.pipeline.run.annotations import save_annotations
+from gwfm.pipeline.run.choices import describe_choices
+from gwfm.pipeline.run.designs import store_designs
 from gwfm.pipeline.run.fine_mapping import fine_map, load_kernels
-from gwfm.pipeline.run.inputs import Inputs, kinship_files, place_inputs, read_inputs
+from gwfm.pipeline.run.inputs import (
+    Inputs,
+    kinship_files,
+    place_inputs,
+    read_inputs,
+    require_a_trait,
+)
 from gwfm.pipeline.run.loci import Locus, define_loci
-from gwfm.pipeline.run.models import fit_models, store_designs
+from gwfm.pipeline.run.models import fit_models
 from gwfm.pipeline.run.plan import Plan, make_plan
 from gwfm.pipeline.run.result import RunResult
 from gwfm.pipeline.run.scan import remove_other_scans, scan_genome
 from gwfm.pipeline.run.search import Search, search_genome
+from gwfm.pipeline.run.survey import SURVEYS, Kinship, Request, survey_panel
 from gwfm.pipeline.run.tables import OUTPUTS, SUMMARIES, is_published, publish
 from gwfm.pipeline.run.workspace import Workspace, forget_bases
 from gwfm.pipeline.stages import Progress
@@ -32,14 +41,13 @@ from gwfm.version import __version__
 log = logging.getLogger(__name__)
 
 # Rough costs of the work that holds the GIL, which decide between threads and processes.
-_PYTHON_SECONDS_A_TRAIT = 0.02
+_PYTHON_SECONDS_A_TRAIT = 0.03
 _PYTHON_SECONDS_A_TEST = 2e-7
 _NOTES_SHOWN = 5
 _METHOD_SETTINGS = (
     "assignment",
     "residual_variance",
     "transform",
-    "loco",
     "alpha",
     "min_maf",
     "min_carriers",
@@ -83,30 +91,47 @@ def _run_stages(execution: Execution, settings: RunSettings, inputs: Inputs) -> 
     store = provide_store(execution, settings)
     annotations, regions = place_inputs(settings, inputs, store)
     filters = Filters(settings.min_maf, settings.min_carriers, settings.max_missing)
-    supplied = [file_key(url) for url in kinship_files(settings)]
-    kinship_key = content_key(store.digest, supplied or [filters.min_maf, filters.max_missing])
-    space = Workspace(folder, store.url, kinship_key, filters, settings.loco)
-    annotation_keys = save_annotations(space.shelf("annotations"), annotations)
-    traits = store_designs(space, inputs.designs)
     seconds_a_trait = _PYTHON_SECONDS_A_TRAIT + _PYTHON_SECONDS_A_TEST * store.n_variants
-    stages.expect(len(traits) * seconds_a_trait, load_kernels)
+    stages.expect(len(inputs.designs) * seconds_a_trait, load_kernels)
+    request = Request(store, filters, _chosen_kinship(settings), inputs.male)
+    survey = survey_panel(folder.work / SURVEYS, stages, request)
+    supplied = [file_key(url) for url in kinship_files(settings)]
+    source = [] if survey.kinship == "none" else supplied or [filters.min_maf, filters.max_missing]
+    single = [
+        (chrom, own.is_halved, content_key(own.samples)) for chrom, own in survey.single.items()
+    ]
+    kinship_key = content_key(store.digest, source, single)
+    space = Workspace(
+        folder, store.url, kinship_key, filters, survey.kinship == "loco", request.key
+    )
+    annotation_keys = save_annotations(space.shelf("annotations"), annotations)
+    traits, unusable = store_designs(space, inputs.designs)
+    unusable = inputs.unusable | unusable
+    require_a_trait(len(traits), unusable)
+    for name, reason in unusable.items():
+        log.warning("%s is not analysed. %s", name, reason)
+    choices = describe_choices(survey, traits, is_chosen=request.kinship is None)
+    for choice in choices:
+        log.info("%s", choice)
+    execution.record |= {"survey": request.key, "choices": choices, "unusable_traits": unusable}
     identity = {
         "version": __version__,
         "genotypes": store.digest,
         "kinship": kinship_key,
         **annotation_keys,
         **settings.model_dump(include={*FinemapSettings.model_fields, *_METHOD_SETTINGS}),
+        "loco": space.loco,
     }
     keys = [trait.key for trait in traits]
-    results_key = content_key(identity, keys, repr(regions))
+    results_key = content_key(identity, list(map(asdict, traits)), repr(regions), unusable)
     if not is_published(execution, results_key, settings.report):
         execution.discard([*SUMMARIES, f"{WORK}/{INDEX}"])
     remove_other_scans(folder, keys)
-    fit_models(space, stages, traits, settings.kinship)
+    fit_models(space, stages, traits, settings.kinship_file)
     scan_genome(space, stages, traits, settings.associations)
     searches = search_genome(space, stages, traits, settings.alpha)
     loci = _keyed_loci(space, searches, regions, identity)
-    entries = [TraitEntry(search.trait.key, search.row) for search in searches]
+    entries = [TraitEntry(search.trait.key, search.row, search.near_misses) for search in searches]
     index = Index(
         identity, list(store.chromosomes), entries, [_entry(*item) for item in loci.items()]
     )
@@ -117,16 +142,22 @@ def _run_stages(execution: Execution, settings: RunSettings, inputs: Inputs) -> 
     publish(execution, index, results_key, settings.report)
 
 
+def _chosen_kinship(settings: RunSettings) -> Kinship | None:
+    if settings.kinship is not None:
+        return "none" if settings.kinship_file is None else "supplied"
+    return None if settings.loco is None else "loco" if settings.loco else "genome"
+
+
 def _keyed_loci(
     space: Workspace, searches: list[Search], regions: list[Region] | None, identity: Row
 ) -> dict[str, Locus]:
     loci: dict[str, Locus] = {}
-    store, method = space.store, content_key(identity)
+    method = content_key(identity)
     n_notes = sum(bool(search.row["notes"]) for search in searches)
     if n_notes > _NOTES_SHOWN:
         log.warning("%d traits have notes: see traits.tsv", n_notes)
     for search in searches:
-        own = define_loci(store, search, regions)
+        own = define_loci(space, search, regions)
         _log_trait(
             search.row, len(own), logging.INFO if n_notes > _NOTES_SHOWN else logging.WARNING
         )

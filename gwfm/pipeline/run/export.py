@@ -46,7 +46,7 @@ def export(run: PathLike, locus: str, out: PathLike | None = None) -> ExportedLo
     entry = _find(index, locus, folder)
     space = _workspace(RunFolder(entry.source) if entry.source else folder, index)
     (search,) = read_searches(space, [entry.search_key])
-    placed = locus_at(space.store, search, Region(entry.chrom, entry.start, entry.end))
+    placed = locus_at(space, search, Region(entry.chrom, entry.start, entry.end))
     whitened = Whitener(space, search.trait, search.key).whiten(placed)
     forget_bases()
     if not 0 < len(whitened.z) <= MAX_EXPORTED_VARIANTS:
@@ -83,7 +83,8 @@ def _workspace(folder: RunFolder, index: Index) -> Workspace:
     identity = index.identity
     store = folder.record().get("store") or folder.work.locate(OWN_STORE)
     filters = Filters(identity["min_maf"], identity["min_carriers"], identity["max_missing"])
-    space = Workspace(folder, store, identity["kinship"], filters, identity["loco"])
+    survey = folder.record().get("survey")
+    space = Workspace(folder, store, identity["kinship"], filters, identity["loco"], survey)
     if space.store.digest != identity["genotypes"]:
         raise InputError(f"{store} has changed since the locus was fine-mapped. Repeat the run.")
     return space

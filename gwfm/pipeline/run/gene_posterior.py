@@ -11,10 +11,11 @@ from gwfm.finemapping.assignment import GeneShares, assign_genes, mapped_shares
 from gwfm.finemapping.ld import UnitVectors
 from gwfm.finemapping.locus import LocusPosterior, finemap_locus
 from gwfm.lmm.overview import neg_log10_p
-from gwfm.lmm.wald import p_value
+from gwfm.lmm.wald import p_value, score_threshold
 from gwfm.pipeline.run.annotations import Annotations
 from gwfm.pipeline.run.loci import Locus
 from gwfm.pipeline.run.whitening import WhitenedLocus
+from gwfm.signals.modes import Effect
 from gwfm.store.results import Row
 
 
@@ -44,15 +45,17 @@ def locus_result(
         priors=annotations.priors_of(variants["variant"]),
         shares=shares.shares,
         candidates=genes.get("candidate"),
+        significant_z=score_threshold(locus.threshold, whitened.df) if locus.own else None,
     )
-    lead, adjusted_p = _lead(locus, whitened)
+    lead, signal = _lead(locus, whitened)
     strength = neg_log10_p(whitened.scan_z, locus.trait.df)
     p = p_value(-strength * np.log(10))
     summary = {
         "lead_variant": variants["variant"][lead],
         "lead_position": variants["position"][lead],
         "lead_p": float(p[lead]),
-        "adjusted_p": adjusted_p,
+        "adjusted_p": signal and float(p_value(signal["log_p"])),
+        "mode": signal and Effect(**signal["effect"]).mode,
         "n_genes": len(shares.genes),
         "expected_signals": float(posterior.expected_signals),
         "no_signal_probability": float(posterior.signal_count_probability[0]),
@@ -103,11 +106,11 @@ def _shares(
     return replace(shares, genes=rows[shares.genes])
 
 
-def _lead(locus: Locus, whitened: WhitenedLocus) -> tuple[int, float | None]:
-    """The first signal found here with the p that made it one, or else the strongest variant."""
+def _lead(locus: Locus, whitened: WhitenedLocus) -> tuple[int, Row | None]:
+    """The first signal found here, or else the strongest variant."""
     for signal in locus.own:
         if len(found := np.flatnonzero(whitened.store_rows == signal["lead"])):
-            return int(found[0]), float(p_value(signal["log_p"]))
+            return int(found[0]), signal
     return int(np.argmax(np.abs(whitened.scan_z).round(3))), None
 
 

@@ -1,14 +1,16 @@
 """Reads and checks the inputs of `gwfm run` before any heavy work, and lists every problem."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from gwfm.arrays import Floats
 from gwfm.config.run import RunSettings
 from gwfm.errors import InputError, Problems, some
 from gwfm.io.chromosomes import align_genes, match_chromosomes
@@ -26,20 +28,25 @@ from gwfm.pipeline.run.annotations import (
     check_variants_known,
     mark_candidates,
 )
-from gwfm.store.genotype_source import GenotypeSource
+from gwfm.store.genotype_source import GenotypeSource, Samples
 from gwfm.store.genotypes import GenotypeStore
 
 log = logging.getLogger(__name__)
 
 Content = TypeVar("Content")
 MAX_LOCUS_VARIANTS = 100_000
+_REASONS_SHOWN = 10
 
 
 @dataclass(frozen=True)
 class Inputs:
     genotypes: GenotypeSource
     designs: dict[str, Design]
-    annotation: Annotation
+    unusable: dict[str, str]
+    """Why each other trait cannot be analysed."""
+    male: Floats
+    """Each sample's sex in the files: 1, 0 or NaN."""
+    annotation: Annotation | None
     regions: list[Region] | None
     gene_map: pd.DataFrame | None
     priors: dict[str, float] | None
@@ -59,7 +66,7 @@ def read_inputs(settings: RunSettings) -> Inputs:
     header = read(lambda urls: describe_genotypes(urls, settings.positions), settings.genotypes)
     study = read(lambda genotypes: _read_study(settings, genotypes), header)
     if header is None:
-        for table in (settings.phenotypes, settings.covariates, settings.kinship):
+        for table in (settings.phenotypes, settings.covariates, settings.kinship_file):
             read(fingerprint, table)
     annotation = read(lambda url: read_genes(url, settings.gene_type), settings.genes)
     regions = read(lambda text: [parse_region(text)], settings.region)
@@ -67,21 +74,42 @@ def read_inputs(settings: RunSettings) -> Inputs:
     gene_map = read(read_gene_map, settings.gene_map)
     priors = read(read_priors, settings.priors)
     candidates = read(read_names, settings.candidate_genes)
-    designs = {}
+    designs, unusable = {}, {}
     if study is not None:
         for trait in study.traits.columns:
-            with problems.collect():
+            try:
                 designs[trait] = _design(study, trait, settings)
+            except InputError as error:
+                unusable[trait] = str(error)
+    with problems.collect():
+        require_a_trait(len(designs), unusable)
     if header is not None and (chromosomes := header.chromosomes) is not None:
-        read(lambda genes: _match_genes(genes, chromosomes, settings), annotation)
+        read(lambda genes: _match_genes(genes, chromosomes), annotation)
         read(lambda given: _relabel(given, chromosomes, settings), regions)
     problems.raise_if_any()
-    assert header is not None and study is not None and annotation is not None
-    counts = {**study.counts, **annotation.counts}
+    assert header is not None and study is not None
+    counts = {**study.counts, **(annotation.counts if annotation else {})}
     fingerprints = {url: fingerprint(url) for url in [*header.files, *_other_files(settings)]}
-    return Inputs(
-        header, designs, annotation, regions, gene_map, priors, candidates, counts, fingerprints
-    )
+    traits = (designs, unusable, _declared_sex(header.samples, study))
+    lists = (regions, gene_map, priors, candidates)
+    return Inputs(header, *traits, annotation, *lists, counts, fingerprints)
+
+
+def require_a_trait(n_usable: int, unusable: Mapping[str, str]) -> None:
+    """A trait that cannot be analysed stops the run only if no other can be."""
+    problems = Problems()
+    for reason in () if n_usable else islice(unusable.values(), _REASONS_SHOWN):
+        problems.add(reason)
+    problems.raise_if_any()
+
+
+def _declared_sex(samples: Samples, study: Study) -> Floats:
+    """The genotypes' own, or else the tables'. A strain with records of both sexes has none."""
+    male = np.array([np.nan, 1, 0])[samples.sexes or np.zeros(samples.count, int)]
+    if study.male is None:
+        return male
+    means = pd.Series(study.male).groupby(study.samples).mean().to_numpy()
+    return np.where(np.isnan(male) & (means % 1 == 0), means, male)
 
 
 def place_inputs(
@@ -92,20 +120,14 @@ def place_inputs(
     regions = None
     if settings.loco and len(store.chromosomes) < 2:
         problems.add("--loco needs genotypes on two chromosomes or more. Drop it.")
-    elif settings.kinship is None and len(store.chromosomes) < 2:
-        log.warning(
-            "The genotypes cover one chromosome, and kinship from so little absorbs much of any "
-            "signal. Give the whole genome with --region, or its matrix with --kinship."
-        )
     with problems.collect():
         if inputs.regions is not None:
             regions = _occupied(
                 _relabel(inputs.regions, list(store.chromosomes), settings), store, settings
             )
     with problems.collect():
-        annotations = annotate(
-            align_genes(inputs.annotation, store), inputs.gene_map, inputs.priors
-        )
+        genes = None if inputs.annotation is None else align_genes(inputs.annotation, store)
+        annotations = annotate(genes, inputs.gene_map, inputs.priors)
         listed = {settings.gene_map: annotations.links, settings.priors: annotations.priors}
         for source, table in listed.items():
             if source is not None and table is not None:
@@ -118,11 +140,11 @@ def place_inputs(
 
 
 def kinship_files(settings: RunSettings) -> list[str]:
-    if settings.kinship is None:
+    if settings.kinship_file is None:
         return []
     from gwfm.io import kinship
 
-    return kinship.kinship_files(settings.kinship)
+    return kinship.kinship_files(settings.kinship_file)
 
 
 def _other_files(settings: RunSettings) -> list[str]:
@@ -132,14 +154,14 @@ def _other_files(settings: RunSettings) -> list[str]:
 
 def _read_study(settings: RunSettings, genotypes: GenotypeSource) -> Study:
     study = read_phenotypes(settings, genotypes.samples, settings.trait)
-    if settings.kinship is None:
+    if settings.kinship_file is None:
         return study
     from gwfm.io.kinship import kinship_coverage
 
-    covered = kinship_coverage(settings.kinship, genotypes.samples)
+    covered = kinship_coverage(settings.kinship_file, genotypes.samples)
     log.info("%d of %d genotyped samples are in the kinship matrix", covered.sum(), len(covered))
     traits = study.traits.copy()
-    traits.loc[~covered] = np.nan
+    traits.loc[~covered[study.samples]] = np.nan
     counts = {**study.counts, "samples_with_kinship": int(covered.sum())}
     return replace(study, traits=traits, counts=counts)
 
@@ -151,12 +173,12 @@ def _design(study: Study, trait: str, settings: RunSettings) -> Design:
     if settings.transform == "none":
         return design
     ranks = pd.Series(design.values).rank().to_numpy()
-    return replace(design, values=ndtri((ranks - 0.5) / len(ranks)))
+    return replace(design, values=ndtri((ranks - 0.5) / len(ranks)), unit=1.0)
 
 
-def _match_genes(annotation: Annotation, chromosomes: list[str], settings: RunSettings) -> None:
+def _match_genes(annotation: Annotation, chromosomes: list[str]) -> None:
     labels = annotation.genes["chrom"].unique()
-    match_chromosomes(labels, chromosomes, settings.genes, annotation.aliases)
+    match_chromosomes(labels, chromosomes, annotation.url, annotation.aliases)
 
 
 def _relabel(regions: list[Region], chromosomes: list[str], settings: RunSettings) -> list[Region]:

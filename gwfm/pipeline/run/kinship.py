@@ -87,7 +87,7 @@ def _sum(space: Workspace, samples: Ints, rows: range) -> KinshipSum:
     store = space.store
     total = KinshipSum(samples, space.filters.min_maf, space.filters.max_missing)
     for piece in reads(rows, store.n_samples):
-        total.add(store.dosages(piece.start, piece.stop))
+        total.add(space.dosages(piece.start, piece.stop))
     return total
 
 

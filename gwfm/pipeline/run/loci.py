@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gwfm.io.regions import Region
-from gwfm.lmm.stepwise import signal_limit
 from gwfm.pipeline.run.search import Search
-from gwfm.pipeline.run.workspace import Trait
-from gwfm.store.genotypes import GenotypeStore
+from gwfm.pipeline.run.workspace import Trait, Workspace
+from gwfm.signals.search import signal_limit
 from gwfm.store.results import Row
 
 
@@ -16,7 +15,7 @@ class Locus:
     """`own` are its signals. `given` indexes the trait's other signals, which become covariates.
 
     Without them a strong neighbour would leak into the locus, and any strong effect elsewhere
-    would count as noise.
+    would count as noise. `h` is the search's, and `threshold` the p-value that a signal passed.
     """
 
     trait: Trait
@@ -26,6 +25,8 @@ class Locus:
     rows: range
     own: list[Row]
     given: list[int]
+    h: float | None
+    threshold: float
 
     @property
     def id(self) -> str:
@@ -45,15 +46,15 @@ def merged(regions: Sequence[Region], chromosomes: Sequence[str]) -> list[Region
     return joined
 
 
-def define_loci(store: GenotypeStore, search: Search, regions: list[Region] | None) -> list[Locus]:
+def define_loci(space: Workspace, search: Search, regions: list[Region] | None) -> list[Locus]:
     """The user's regions or, if there are none, those that the trait's signals span."""
     if regions is None:
         regions = [Region(s["chrom"], s["start"], s["end"]) for s in search.signals]
-    return [locus_at(store, search, region) for region in merged(regions, list(store.chromosomes))]
+    return [locus_at(space, search, r) for r in merged(regions, list(space.store.chromosomes))]
 
 
-def locus_at(store: GenotypeStore, search: Search, region: Region) -> Locus:
-    rows = store.rows_in(region.chrom, region.start, region.end)
+def locus_at(space: Workspace, search: Search, region: Region) -> Locus:
+    rows = space.store.rows_in(region.chrom, region.start, region.end)
     signals = search.signals
     own = [signal for signal in signals if signal["lead"] in rows]
 
@@ -64,4 +65,6 @@ def locus_at(store: GenotypeStore, search: Search, region: Region) -> Locus:
     elsewhere = [index for index, signal in enumerate(signals) if not may_lie_here(signal)]
     strongest = sorted(elsewhere, key=lambda index: signals[index]["log_p"])
     given = sorted(strongest[: signal_limit(search.trait.df)])
-    return Locus(search.trait, search.key, search.row["n_tested"], region, rows, own, given)
+    h = search.h.get(space.segment_of(rows.start).name)
+    n_tested, threshold = search.row["n_tested"], search.row["threshold"]
+    return Locus(search.trait, search.key, n_tested, region, rows, own, given, h, threshold)

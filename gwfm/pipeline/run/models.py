@@ -1,19 +1,16 @@
-"""The model stages: store each trait's design, decompose its kinship matrix, and fit it by REML."""
+"""The model stages: decompose each trait's kinship matrix, and fit it by REML."""
 
 import logging
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 
-from gwfm.arrays import Ints
+from gwfm.arrays import Floats, Ints
 from gwfm.errors import InputError
-from gwfm.io.design import Design
-from gwfm.lmm.basis import Basis, share_bases
+from gwfm.lmm.basis import Basis
 from gwfm.lmm.reml import fit_variance
 from gwfm.pipeline.batches import filled, grouped
-from gwfm.pipeline.keys import content_key
 from gwfm.pipeline.run.kinship import SHARE_CORES_ABOVE, kinship_among, make_kinship
 from gwfm.pipeline.run.workspace import Segment, Trait, Workspace, fit_name
 from gwfm.pipeline.stages import Stages
@@ -24,27 +21,6 @@ log = logging.getLogger(__name__)
 _MAX_NEGATIVE_SHARE = 0.1
 _FITS_PER_TASK = 32
 _ABSENT_SAMPLES_PER_TASK = 400
-
-
-def store_designs(space: Workspace, designs: Mapping[str, Design]) -> list[Trait]:
-    """Give each trait its key and its basis. One that an earlier run began keeps its basis."""
-    store, shelf = space.store, space.shelf("designs")
-    sample_sets = [design.samples for design in designs.values()]
-    planned = share_bases(sample_sets, store.n_variants, len(space.segments()))
-    earlier = {name.split("-")[0]: name for name in shelf.names()}
-    model = (store.digest, space.kinship_key, asdict(space.filters), space.loco)
-    traits = []
-    for (name, design), basis in zip(designs.items(), planned, strict=True):
-        arrays = {"samples": design.samples, "values": design.values}
-        key = content_key(model, name, design.covariates, *arrays.values())
-        if key in earlier and earlier[key] != f"{key}-{content_key(basis)}.npz":
-            basis = shelf.read_arrays(earlier[key])["basis"]
-        n_samples, n_covariates = design.covariates.shape
-        traits.append(Trait(name, key, content_key(basis), n_samples, len(basis), n_covariates))
-        if key not in earlier:
-            name = traits[-1].design_name
-            shelf.write_arrays(name, basis=basis, covariates=design.covariates, **arrays)
-    return traits
 
 
 def fit_models(
@@ -65,7 +41,7 @@ def fit_models(
 
 
 def _fit_share(trait: Trait) -> float:
-    return 1 / _FITS_PER_TASK + (trait.n_basis - trait.n_samples) / _ABSENT_SAMPLES_PER_TASK
+    return 1 / _FITS_PER_TASK + (trait.n_basis - trait.n_lines) / _ABSENT_SAMPLES_PER_TASK
 
 
 def _decompose_missing(
@@ -76,31 +52,38 @@ def _decompose_missing(
     if not missing:
         log.info("Kinship: reusing the stored decompositions")
         return
-    sample_sets = [_basis_samples(space, trait) for trait in {trait for trait, _ in missing}]
+    if space.survey.kinship == "none":
+        stages.run("Weights", [partial(_decompose, space, None, *basis, None) for basis in missing])
+        return
+    sample_sets = [_members(space, trait)[0] for trait in {trait for trait, _ in missing}]
     needed = np.unique(np.concatenate(sample_sets))
     kinship = make_kinship(space, stages, needed, supplied)
     tasks = [partial(_decompose, space, kinship, *basis, supplied) for basis in missing]
     stages.run("Eigendecomposition", tasks, share_cores=len(needed) > SHARE_CORES_ABOVE)
 
 
-def _basis_samples(space: Workspace, trait: Trait) -> Ints:
-    return space.shelf("designs").read_arrays(trait.design_name)["basis"]
+def _members(space: Workspace, trait: Trait) -> tuple[Ints, Floats | None]:
+    """The samples of a trait's basis, and their weights."""
+    design = space.shelf("designs").read_arrays(trait.design_name)
+    return design["basis"], design.get("weights")
 
 
 def _decompose(
-    space: Workspace, kinship: str, trait: Trait, segment: Segment, supplied: str | None
+    space: Workspace, kinship: str | None, trait: Trait, segment: Segment, supplied: str | None
 ) -> None:
-    samples = _basis_samples(space, trait)
-    basis = Basis.of(kinship_among(space, kinship, samples, segment), samples)
+    samples, weights = _members(space, trait)
+    if kinship is None:
+        basis = Basis.without_kinship(samples, weights)
+    else:
+        basis = Basis.of(kinship_among(space, kinship, samples, segment), samples, weights)
     if (basis.variances - basis.values).sum() > _MAX_NEGATIVE_SHARE * basis.variances.sum():
         raise InputError(
             f"{supplied} is not a covariance matrix: it has large negative eigenvalues. "
             "Give a kinship matrix, not distances, or leave --kinship out."
         )
-    name = space.basis_name(trait, segment)
-    space.shelf("bases").write_arrays(
-        name, samples=samples, values=basis.values, vectors=basis.vectors
-    )
+    arrays = {"samples": samples, "values": basis.values, "vectors": basis.vectors}
+    arrays |= {} if weights is None else {"weights": weights}
+    space.shelf("bases").write_arrays(space.basis_name(trait, segment), **arrays)
 
 
 def _fit(space: Workspace, traits: list[Trait], segment: Segment) -> None:

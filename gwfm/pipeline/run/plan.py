@@ -60,7 +60,7 @@ class Plan:
                 f"Traits    {len(self.samples_by_trait):,}, with {each} samples each",
                 f"Genes     {self.n_genes:,}",
                 f"Loci      {loci}",
-                "Stages    import, kinship, REML, scan, locus search, fine-mapping, merge",
+                "Stages    import, survey, kinship, REML, scan, locus search, fine-mapping, merge",
                 f"Memory    {memory}",
             ]
         )
@@ -80,7 +80,7 @@ def make_plan(settings: RunSettings, inputs: Inputs) -> Plan:
             f"{MAX_SAMPLES:,}. Analyse a subset, or give summary statistics to `gwfm locus`."
         )
     task_bytes = (
-        _BYTES_PER_PAIR * n_samples**2
+        _BYTES_PER_PAIR * n_samples**2 * (settings.kinship != "none")
         + _BYTES_PER_GENOTYPE * n_genotyped * rows_per_read(n_genotyped)
         + _BYTES_PER_SCORE * max(SCORES_PER_TASK, n_variants or 0)
     )
@@ -88,9 +88,11 @@ def make_plan(settings: RunSettings, inputs: Inputs) -> Plan:
         n_genotyped=n_genotyped,
         n_samples=n_samples,
         n_variants=n_variants,
-        n_genes=len(inputs.annotation.genes),
+        n_genes=len(inputs.annotation.genes) if inputs.annotation else 0,
         n_regions=None if inputs.regions is None else len(inputs.regions),
-        samples_by_trait={name: len(design.samples) for name, design in inputs.designs.items()},
+        samples_by_trait={
+            name: len(np.unique(own.samples)) for name, own in inputs.designs.items()
+        },
         task_bytes=task_bytes,
         available_bytes=memory if settings.cluster.is_local else None,
     )

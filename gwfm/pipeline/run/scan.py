@@ -90,7 +90,7 @@ def _scan(
     models = [space.model(trait, segment) for trait in traits]
     scanner = Scanner(models, space.filters, len(block))
     pieces = reads(block, store.n_samples)
-    scores = Scores.joined([scanner.scan(store.dosages(p.start, p.stop)) for p in pieces])
+    scores = Scores.joined([scanner.scan(space.dosages(p.start, p.stop)) for p in pieces])
     variants = store.variants(block.start, block.stop) if publish else None
     for index in missing:
         trait, model = traits[index], models[index]
@@ -123,6 +123,5 @@ def _publish(
 
     tested = scores.verdict == Verdict.TESTED
     fit = effects(scores.z[tested], scores.information[tested], model.df, model.sigma)
-    beta, se, z = (column.astype(np.float32) for column in (fit.beta, fit.se, fit.z))
-    write(ASSOCIATIONS, tested, beta=beta, se=se, z=z, p=fit.p)
+    write(ASSOCIATIONS, tested, beta=fit.beta, se=fit.se, z=fit.z.astype(np.float32), p=fit.p)
     write(EXCLUDED, ~tested, reason=_REASONS.take(scores.verdict[~tested]))

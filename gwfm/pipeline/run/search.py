@@ -1,22 +1,24 @@
 """The search stage: each trait's independent signals."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import partial
 
 import numpy as np
 
 from gwfm.arrays import Floats, Ints
 from gwfm.lmm.filters import Verdict
-from gwfm.lmm.genotypes import centred, fill_missing, uncentred_probes
-from gwfm.lmm.scan import Scores
-from gwfm.lmm.stepwise import Signal, SignalSearch
+from gwfm.lmm.genotypes import fill_missing, heterozygosity, uncentred_probes
 from gwfm.pipeline.batches import filled, grouped, reads, table_reads
 from gwfm.pipeline.keys import content_key
+from gwfm.pipeline.run.near_misses import near_miss_rows
 from gwfm.pipeline.run.scan import SCORES_PER_TASK
 from gwfm.pipeline.run.trait_summary import summarise_trait, variant_names
 from gwfm.pipeline.run.workspace import Segment, Trait, Workspace
 from gwfm.pipeline.stages import Stages
+from gwfm.signals.modes import mode_weights
+from gwfm.signals.search import Part, Signal, SignalSearch, Visit
+from gwfm.signals.threshold import Threshold
 from gwfm.store.genotypes import GenotypeStore
 from gwfm.store.results import Row
 
@@ -26,12 +28,18 @@ _ABSENT_SAMPLES_PER_TASK = 2000
 
 @dataclass(frozen=True)
 class Search:
-    """What the stage stores for a trait. Rows are the store's; signals come in the order found."""
+    """What the stage stores for a trait. Rows are the store's; signals come in the order found.
+
+    `h` has, by the name of each segment, the estimate with the signals in the model. Run folders of
+    format 1 have none, and their loci rest on the scan's estimate for the whole genome.
+    """
 
     key: str
     trait: Trait
     row: Row
     signals: list[Row]
+    h: dict[str, float] = field(default_factory=dict)
+    near_misses: list[Row] = field(default_factory=list)
 
 
 def search_genome(
@@ -42,7 +50,7 @@ def search_genome(
     n_variants = space.store.n_variants
 
     def share(trait: Trait) -> float:
-        absent = (trait.n_basis - trait.n_samples) / _ABSENT_SAMPLES_PER_TASK
+        absent = (trait.n_basis - trait.n_lines) / _ABSENT_SAMPLES_PER_TASK
         return max(n_variants / SCORES_PER_TASK, 1 / _TRAITS_PER_TASK + absent)
 
     pending = [trait for trait in traits if f"{_key(trait, alpha)}.json" not in done]
@@ -58,81 +66,98 @@ def search_genome(
 def read_searches(space: Workspace, keys: Sequence[str]) -> list[Search]:
     stored = space.shelf("searches").read_all_json([f"{key}.json" for key in keys])
     return [
-        Search(key, Trait(**content["trait"]), content["row"], content["signals"])
+        Search(key, **content | {"trait": Trait.from_row(content["trait"])})
         for key, content in zip(keys, stored, strict=True)
     ]
 
 
-def lead_dosages(space: Workspace, search_key: str) -> Floats:
-    """The centred genotypes of a search's leads, as (signals, samples of the basis)."""
+def lead_codes(space: Workspace, search_key: str) -> Floats:
+    """A search's leads, coded in their modes and centred, as (signals, samples of the basis)."""
     return space.shelf("searches").read_arrays(f"{search_key}.npz")["dosages"]
 
 
 def _key(trait: Trait, alpha: float) -> str:
-    return content_key(trait.key, trait.samples_key, alpha)
+    return content_key(asdict(trait), alpha)
+
+
+class _TraitSearch:
+    """A trait's scan, cut into a part for each segment that has variants with a position."""
+
+    def __init__(self, space: Workspace, trait: Trait, alpha: float) -> None:
+        store, survey = space.store, space.survey
+        self.trait = trait
+        self.scores = scores = space.scores(trait, range(store.n_variants))
+        tested = scores.verdict == Verdict.TESTED
+        has_modes = space.shows_modes(trait, scores, range(store.n_variants))
+        threshold = Threshold.of(
+            alpha,
+            survey.independence,
+            mode_weights(survey.structure.is_cross),
+            int(tested.sum()),
+            int(has_modes.sum()),
+        )
+        self.search = SignalSearch(threshold, survey.ancestry, int(tested.sum()), trait.df)
+        self.parts: dict[Segment, Part] = {}
+        for segment in space.segments():
+            start, stop = segment.rows.start, min(segment.rows.stop, store.unplaced.start)
+            chromosomes = [
+                range(rows.start - start, rows.stop - start)
+                for rows in store.chromosomes.values()
+                if start <= rows.start < stop
+            ]
+            if chromosomes:
+                own, h = slice(start, stop), space.fit(trait, segment)["h"]
+                self.parts[segment] = Part(
+                    start, scores[own], has_modes[own], chromosomes, segment.left_out, h
+                )
 
 
 def _search(space: Workspace, traits: list[Trait], alpha: float) -> None:
-    store = space.store
-    genome = range(store.n_variants)
-    scores = [space.scores(trait, genome) for trait in traits]
-    found: list[list[tuple[int, Signal]]] = [[] for _ in traits]
-    for segment in space.segments():
-        if any(rows.start in segment.rows for rows in store.chromosomes.values()):
-            searches = _search_segment(space, segment, traits, scores, alpha)
-            for signals, search in zip(found, searches, strict=True):
-                signals += [(segment.rows.start, signal) for signal in search.signals]
-    positions = _positions(store)
-    for trait, trait_scores, signals in zip(traits, scores, found, strict=True):
-        row = summarise_trait(space, trait, trait_scores, positions, alpha, len(signals))
-        described = [_describe(store, positions, offset, signal) for offset, signal in signals]
-        dosages = np.array([signal.centred_dosage for _, signal in signals], np.float32)
+    searches = active = [_TraitSearch(space, trait, alpha) for trait in traits]
+    while active:
+        for segment in active[0].parts:
+            _visit(space, segment, active)
+        active = [each for each in active if each.search.conclude()]
+    positions = _positions(space.store)
+    for each in searches:
+        trait, search = each.trait, each.search
+        h = {segment.name: part.h for segment, part in each.parts.items()}
+        content = {
+            "trait": asdict(trait),
+            "row": summarise_trait(space, trait, each.scores, positions, search),
+            "signals": [_describe(space.store, positions, signal) for signal in search.signals],
+            "h": h,
+            "near_misses": near_miss_rows(space, trait, each.scores, search, each.parts.values()),
+        }
+        codes = np.array([signal.found.code for signal in search.signals], np.float32)
         shelf, key = space.shelf("searches"), _key(trait, alpha)
-        shelf.write_arrays(f"{key}.npz", dosages=dosages.reshape(-1, trait.n_basis))
-        shelf.write_numbers(
-            f"{key}.json", {"trait": asdict(trait), "row": row, "signals": described}
-        )
+        shelf.write_arrays(f"{key}.npz", dosages=codes.reshape(-1, trait.n_basis))
+        shelf.write_numbers(f"{key}.json", content)
 
 
-def _search_segment(
-    space: Workspace, segment: Segment, traits: list[Trait], scores: list[Scores], alpha: float
-) -> list[SignalSearch]:
-    store, start = space.store, segment.rows.start
-    rows = range(start, min(segment.rows.stop, store.unplaced.start))
-    chromosomes = [
-        range(chromosome.start - start, chromosome.stop - start)
-        for chromosome in store.chromosomes.values()
-        if chromosome.start in rows
+def _visit(space: Workspace, segment: Segment, searches: list[_TraitSearch]) -> None:
+    """One round on one segment, for traits that share a basis and so a pass over the genotypes."""
+    parts = [each.parts[segment] for each in searches]
+    visits = [
+        Visit(each.search, part, space.rotated(each.trait, segment))
+        for each, part in zip(searches, parts, strict=True)
     ]
-    models = [space.model(trait, segment) for trait in traits]
-    samples = models[0].basis.samples
-    searches = []
-    for model, genome in zip(models, scores, strict=True):
-        n_tested = _count_tested(genome)
-        own = genome[rows.start : rows.stop]
-        searches.append(SignalSearch(model, own, chromosomes, alpha / max(n_tested, 1), n_tested))
-
-    def read_lead(row: int) -> Floats:
-        return np.asarray(centred(store.dosages(start + row, start + row + 1), samples)[0])
-
-    def read(piece: range) -> Floats:
-        return fill_missing(store.dosages(piece.start, piece.stop))[0]
-
-    active = searches
-    while True:
-        probes = [search.propose(read_lead) for search in active]
-        active = [search for search, own in zip(active, probes, strict=True) if len(own)]
-        if not active:
-            return searches
-        stacked = uncentred_probes(np.vstack(probes), samples, store.n_samples)
-        products = np.hstack([stacked @ read(piece).T for piece in reads(rows, store.n_samples)])
-        bounds = np.cumsum([len(own) for own in probes if len(own)])
-        for search, part in zip(active, np.split(products, bounds[:-1]), strict=True):
-            search.absorb(part)
-
-
-def _count_tested(scores: Scores) -> int:
-    return int(np.count_nonzero(scores.verdict == Verdict.TESTED))
+    start, n_genotyped = parts[0].start, space.store.n_samples
+    rows = range(start, start + len(parts[0].has_modes))
+    samples = space.basis(searches[0].trait, segment).samples
+    probes = uncentred_probes(np.vstack([v.probes for v in visits]), samples, n_genotyped)
+    bounds = np.cumsum([0, *(len(visit.probes) for visit in visits)])
+    products = np.empty((len(probes), len(rows)), np.float32)
+    heterozygous = np.zeros((len(visits), len(rows)), np.float32)
+    for piece in reads(rows, n_genotyped) if len(probes) else ():
+        own = slice(piece.start - start, piece.stop - start)
+        dosages = space.dosages(piece.start, piece.stop)
+        products[:, own] = probes @ fill_missing(dosages)[0].T
+        if any(part.has_modes[own].any() for part in parts):
+            heterozygous[:, own] = probes[bounds[:-1]] @ fill_missing(heterozygosity(dosages))[0].T
+    for index, visit in enumerate(visits):
+        own_products = products[bounds[index] : bounds[index + 1]]
+        visit.propose(own_products, heterozygous[index], lambda at: space.dosages_at(start + at))
 
 
 def _positions(store: GenotypeStore) -> Ints:
@@ -140,9 +165,11 @@ def _positions(store: GenotypeStore) -> Ints:
     return np.concatenate([store.variants(p.start, p.stop)["position"].to_numpy() for p in pieces])
 
 
-def _describe(store: GenotypeStore, positions: Ints, offset: int, signal: Signal) -> Row:
-    lead, first, last = offset + signal.lead, offset + signal.first, offset + signal.last
-    rivals = [offset + rival for rival in signal.rivals]
+def _describe(store: GenotypeStore, positions: Ints, signal: Signal) -> Row:
+    offset, span, found = signal.part.start, signal.span, signal.found
+    assert span is not None
+    lead, first, last = offset + found.row, offset + span.first, offset + span.last
+    rivals = [offset + rival for rival in span.rivals]
     return {
         "lead": lead,
         "first": first,
@@ -150,6 +177,7 @@ def _describe(store: GenotypeStore, positions: Ints, offset: int, signal: Signal
         "chrom": next(name for name, rows in store.chromosomes.items() if lead in rows),
         "start": int(positions[first]),
         "end": int(positions[last]),
-        "log_p": signal.log_p,
+        "log_p": found.log_p,
+        "effect": asdict(found.effect),
         "rivals": dict(zip(variant_names(store, rivals), rivals, strict=True)),
     }

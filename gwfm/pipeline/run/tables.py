@@ -24,12 +24,13 @@ _HEADERS = {
     "genes": "trait locus gene gene_id chrom start end n_variants probability rank in_set strand",
     "loci": "trait locus chrom start end lead_variant lead_p n_variants n_genes expected_signals "
     "set_size set_probability method notes lead_position adjusted_p no_signal_probability "
-    "outside_probability variant_set_size sampling_error",
+    "outside_probability variant_set_size sampling_error mode",
     "variants": "trait locus variant chrom position z probability signal in_set effect_allele "
     "other_allele frequency p lead_r2",
 }
 COLUMNS = {table: header.split() for table, header in _HEADERS.items()}
-_TABLES = (*COLUMNS, "traits")
+NEAR_MISS_COLUMNS = ["trait", "chrom", "position", "variant", "p", "reason"]
+_TABLES = (*COLUMNS, "traits", "near_misses")
 _WHOLE_NUMBERS = ("lead_position", "n_variants", "n_genes", "set_size", "variant_set_size")
 _LOCI_AT_ONCE = 1000
 
@@ -99,6 +100,8 @@ def _write_tables(results: Results, index: Index, finished: set[str], complete: 
         traits = pd.DataFrame([trait.row for trait in index.traits])
         traits.insert(1, "n_loci", [n_loci[trait.name] for trait in index.traits])
         handles["traits"].write(tsv_bytes(traits))
+        near_misses = pd.DataFrame(index.near_misses(), columns=NEAR_MISS_COLUMNS)
+        handles["near_misses"].write(tsv_bytes(near_misses))
 
 
 def _failure(locus: LocusEntry) -> Row:

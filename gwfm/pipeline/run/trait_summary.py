@@ -9,9 +9,12 @@ from gwfm.errors import some
 from gwfm.lmm.filters import Verdict
 from gwfm.lmm.overview import neg_log10_p, quantiles, visible_variants
 from gwfm.lmm.scan import Scores
-from gwfm.lmm.stepwise import robust_log_p
 from gwfm.lmm.wald import score_threshold
-from gwfm.pipeline.run.workspace import WHOLE_GENOME, Trait, Workspace, fit_name
+from gwfm.pipeline.run.workspace import WHOLE_GENOME, Trait, Workspace
+from gwfm.signals.candidates import LEVELS
+from gwfm.signals.screen import genotype_shares
+from gwfm.signals.search import SignalSearch
+from gwfm.signals.tail import rough_discount
 from gwfm.store.genotypes import GenotypeStore
 from gwfm.store.results import Results, Row
 
@@ -24,7 +27,7 @@ _OUTLIER_DEVIATIONS = 5
 
 
 def summarise_trait(
-    space: Workspace, trait: Trait, scores: Scores, positions: Ints, alpha: float, n_signals: int
+    space: Workspace, trait: Trait, scores: Scores, positions: Ints, search: SignalSearch
 ) -> Row:
     """Store the trait's overview, and return its row."""
     store = space.store
@@ -41,26 +44,31 @@ def summarise_trait(
         expected=expected,
         observed=observed,
     )
-    fit = space.shelf("fits").read_json(fit_name(trait, WHOLE_GENOME))
-    threshold = alpha / max(len(tested), 1)
-    notes = list(_notes(space, trait, scores, threshold, n_signals))
+    fit, threshold = space.fit(trait, WHOLE_GENOME), search.threshold.p
+    has_kinship = space.survey.kinship != "none"
+    at_boundary = has_kinship and fit["at_boundary"]
+    notes = list(_notes(space, trait, scores, threshold, len(search.signals)))
     if not len(tested):
         notes.append("no variant passed the filters")
-    if fit["at_boundary"]:
+    if at_boundary:
         notes.append("the heritability estimate is on its boundary")
     counts = np.bincount(scores.verdict, minlength=len(Verdict))
+    n_samples, n_records, n_columns = trait.counts
     return {
         "trait": trait.name,
-        "n_samples": trait.n_samples,
-        "n_covariates": trait.n_covariates - 1,
-        "heritability": fit["heritability"],
-        "heritability_at_boundary": fit["at_boundary"],
+        "n_samples": n_samples,
+        "n_covariates": n_columns - 1,
+        "heritability": fit["heritability"] if has_kinship else float("nan"),
+        "heritability_at_boundary": at_boundary,
         "inflation": inflation,
         "threshold": threshold,
         "n_variants": store.n_variants,
         **{f"n_{verdict.label}": int(counts[verdict]) for verdict in Verdict},
         "n_unplaced": len(tested) - len(placed),
         "notes": "; ".join(notes),
+        "n_records": n_records,
+        "n_genotypes": trait.n_lines,
+        "kinship": space.survey.kinship,
     }
 
 
@@ -76,21 +84,23 @@ def _notes(
     space: Workspace, trait: Trait, scores: Scores, threshold: float, n_signals: int
 ) -> Iterator[str]:
     store = space.store
-    hits = np.flatnonzero(np.abs(scores.z) > score_threshold(threshold, trait.df))
+    needed = score_threshold(threshold, trait.df)
+    hits = np.flatnonzero((np.abs(scores.z) > needed) & (scores.verdict == Verdict.TESTED))
     unplaced = hits[hits >= store.unplaced.start]
     if len(hits) > len(unplaced) and not n_signals:
         yield "the scan's best p-values do not hold once the trait's distribution is allowed for"
     if len(unplaced):
         rows = unplaced[np.argsort(-np.abs(scores.z[unplaced]))[:_UNPLACED_CHECKED]]
-        strength = robust_log_p(scores, rows, scores.z[rows], space.model(trait, WHOLE_GENOME))
-        if significant := rows[strength < np.log(threshold)][: _UNPLACED_NAMED + 1].tolist():
+        z, residuals = scores.z[rows], space.model(trait, WHOLE_GENOME).sample_residuals
+        shares = genotype_shares(scores, rows, trait.n_lines)
+        holds = z * z * rough_discount(z, shares, LEVELS[0], residuals) > needed**2
+        if significant := rows[holds][: _UNPLACED_NAMED + 1].tolist():
             names = some(variant_names(store, significant), _UNPLACED_NAMED)
             yield f"significant but impossible to place, for lack of a position: {names}"
     design = space.shelf("designs").read_arrays(trait.design_name)
     if (outlier := _outlier(design["values"])) is not None:
-        yield (
-            f"the extreme value {outlier:g} can hide loci: check it, or use --transform rank-normal"
-        )
+        value = outlier * float(design["unit"])
+        yield f"the extreme value {value:g} can hide loci: check it, or use --transform rank-normal"
 
 
 def _outlier(values: Floats) -> float | None:

@@ -6,15 +6,18 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from gwfm.arrays import Floats, Ints
+from gwfm.arrays import Flags, Floats, Ints
 from gwfm.errors import GwfmError
 from gwfm.lmm.filters import Verdict
-from gwfm.lmm.genotypes import centred
+from gwfm.lmm.genotypes import centred, row_squares
+from gwfm.lmm.model import TraitModel
 from gwfm.pipeline.batches import reads
 from gwfm.pipeline.run.inputs import MAX_LOCUS_VARIANTS
 from gwfm.pipeline.run.loci import Locus
-from gwfm.pipeline.run.search import lead_dosages
-from gwfm.pipeline.run.workspace import WHOLE_GENOME, Trait, Workspace
+from gwfm.pipeline.run.search import lead_codes
+from gwfm.pipeline.run.workspace import WHOLE_GENOME, Segment, Trait, Workspace
+from gwfm.signals.modes import Effect, coded_as_leads
+from gwfm.signals.tempering import tempering
 
 
 @dataclass(frozen=True)
@@ -31,16 +34,26 @@ class WhitenedLocus:
 
 
 class Whitener:
-    """Whitens the loci of one trait, which share its model and its leads."""
+    """Whitens the loci of one trait, in the model that found its signals."""
 
     def __init__(self, space: Workspace, trait: Trait, search_key: str) -> None:
         self._space = space
-        self._model = space.model(trait, WHOLE_GENOME)
+        self._trait = trait
         self._search_key = search_key
+        self._latest: tuple[Segment, TraitModel, Floats] | None = None
 
     @cached_property
-    def _leads(self) -> Floats:
-        return self._model.whiten(lead_dosages(self._space, self._search_key))[0]
+    def _codes(self) -> Floats:
+        return lead_codes(self._space, self._search_key)
+
+    def _model(self, locus: Locus) -> TraitModel:
+        space = self._space
+        segment = WHOLE_GENOME if locus.h is None else space.segment_of(locus.rows.start)
+        if self._latest is None or self._latest[0] != segment:
+            model = space.model(self._trait, segment, locus.h)
+            self._latest = segment, model, model.whiten(self._codes)[0]
+        _, model, leads = self._latest
+        return model.given(leads[locus.given])
 
     def whiten(self, locus: Locus) -> WhitenedLocus:
         if len(locus.rows) > MAX_LOCUS_VARIANTS:
@@ -48,27 +61,46 @@ class Whitener:
                 f"it spans {len(locus.rows):,} variants, and the limit is {MAX_LOCUS_VARIANTS:,}. "
                 "Fine-map parts of it with --loci."
             )
-        store = self._space.store
-        model = self._model.given(self._leads[locus.given]) if locus.given else self._model
-        scores = self._space.scores(locus.trait, locus.rows)
+        space, store, model = self._space, self._space.store, self._model(locus)
+        scores = space.scores(locus.trait, locus.rows)
         kept = scores.verdict == Verdict.TESTED
+        effects = [Effect(**signal["effect"]) for signal in locus.own if "effect" in signal]
+        has_modes = space.shows_modes(locus.trait, scores, locus.rows) if effects else kept
         rows = np.empty((np.count_nonzero(kept), locus.trait.n_basis), np.float32)
         filled = 0
         for piece in reads(locus.rows, store.n_samples):
-            flags = kept[piece.start - locus.rows.start : piece.stop - locus.rows.start]
-            dosages = store.dosages(piece.start, piece.stop)[flags]
+            own = slice(piece.start - locus.rows.start, piece.stop - locus.rows.start)
+            flags = kept[own]
+            dosages = space.dosages(piece.start, piece.stop)[flags]
+            if any(effect.d for effect in effects):
+                dosages = self._in_modes(locus, model, dosages, effects, has_modes[own][flags])
             whitened, usable = model.whiten(centred(dosages, model.basis.samples))
             flags[flags] = usable
             whitened = whitened[usable]
             rows[filled : filled + len(whitened)] = whitened
             filled += len(whitened)
+        # Summed row by row, identical variants get identical scores, as BLAS does not promise.
+        z = np.einsum("vs,s->v", rows[:filled], model.residual)
         return WhitenedLocus(
             variants=store.variants(locus.rows.start, locus.rows.stop).filter(kept),
             store_rows=locus.rows.start + np.flatnonzero(kept),
             frequency=scores.frequency[kept],
             scan_z=scores.z[kept],
-            # Summed row by row, identical variants get identical scores, as BLAS does not promise.
-            z=np.einsum("vs,s->v", rows[:filled], model.residual),
+            z=z * tempering(model, rows[:filled], z) if effects else z,
             rows=rows[:filled],
             df=model.df,
         )
+
+    def _in_modes(
+        self,
+        locus: Locus,
+        model: TraitModel,
+        dosages: Floats,
+        effects: list[Effect],
+        has_modes: Flags,
+    ) -> Floats:
+        samples = model.basis.samples[model.present]
+        leads = self._space.dosages_at(np.array([signal["lead"] for signal in locus.own]))
+        variants, leads = centred(dosages, samples), centred(leads, samples)
+        lengths = np.sqrt(np.outer(row_squares(variants), row_squares(leads)))
+        return coded_as_leads(dosages, variants @ leads.T / (lengths + 1e-9), effects, has_modes)

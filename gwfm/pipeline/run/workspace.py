@@ -2,19 +2,22 @@
 
 import io
 import threading
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
 
+from gwfm.arrays import Flags, Floats, Ints
 from gwfm.lmm.basis import Basis
-from gwfm.lmm.filters import Filters
+from gwfm.lmm.filters import Filters, Verdict, shows_modes
 from gwfm.lmm.model import RotatedTrait, TraitModel
 from gwfm.lmm.reml import VarianceFit
 from gwfm.lmm.scan import Scores
 from gwfm.pipeline.batches import split
+from gwfm.pipeline.run.survey import SURVEYS, Survey, load_survey
 from gwfm.store.folder import Folder
 from gwfm.store.genotypes import GenotypeStore, open_store
+from gwfm.store.results import Row
 from gwfm.store.run_folder import RunFolder
 
 # These three name the stored scans, so they are part of the run folder's format.
@@ -27,14 +30,26 @@ _MIN_SEGMENT_SHARE = 0.01
 
 @dataclass(frozen=True)
 class Trait:
-    """`samples_key` names the samples of its basis, of which there are `n_basis`."""
+    """It has a value for `n_lines` genotypes. `samples_key` names the `n_basis` of its basis.
+
+    `counts` are its samples, records and covariates before replicates were joined.
+    """
 
     name: str
     key: str
     samples_key: str
-    n_samples: int
+    n_lines: int
     n_basis: int
     n_covariates: int
+    counts: tuple[int, int, int]
+
+    @classmethod
+    def from_row(cls, row: Row) -> "Trait":
+        """Format 1 has a record for each sample, and calls its lines samples."""
+        if "counts" not in row:
+            row = dict(row, counts=(row["n_samples"], row["n_samples"], row["n_covariates"]))
+            row["n_lines"] = row.pop("n_samples")
+        return cls(**row | {"counts": tuple(row["counts"])})
 
     @property
     def design_name(self) -> str:
@@ -42,7 +57,7 @@ class Trait:
 
     @property
     def df(self) -> int:
-        return self.n_samples - self.n_covariates
+        return self.n_lines - self.n_covariates
 
 
 @dataclass(frozen=True)
@@ -63,15 +78,47 @@ WHOLE_GENOME = Segment(range(0))
 
 @dataclass(frozen=True)
 class Workspace:
+    """`survey_key` is None in a run folder of format 1, which took every dosage as it stood."""
+
     folder: RunFolder
     store_url: str
     kinship_key: str
     filters: Filters
     loco: bool
+    survey_key: str | None
 
     @cached_property
     def store(self) -> GenotypeStore:
         return open_store(self.store_url)
+
+    @property
+    def survey(self) -> Survey:
+        assert self.survey_key is not None
+        return load_survey(self.shelf(SURVEYS), self.survey_key)
+
+    def dosages(self, start: int, stop: int) -> Floats:
+        """The store's, made right for samples with one copy of a sex chromosome."""
+        return self._corrected(self.store.dosages(start, stop), np.arange(start, stop))
+
+    def dosages_at(self, rows: Ints) -> Floats:
+        return self._corrected(self.store.dosages_at(rows), rows)
+
+    def _corrected(self, dosages: Floats, rows: Ints) -> Floats:
+        for chrom, single in self.survey.single.items() if self.survey_key else ():
+            own = self.store.chromosomes[chrom]
+            if (chosen := (rows >= own.start) & (rows < own.stop)).any():
+                dosages[chosen] = single.corrected(dosages[chosen])
+        return dosages
+
+    def shows_modes(self, trait: Trait, scores: Scores, rows: range) -> Flags:
+        """Which of the scored `rows` are tested for dominance too."""
+        fewest = self.filters.min_carriers
+        flags = shows_modes(scores.carriers, scores.homozygotes, trait.n_lines, fewest)
+        # Heterozygosity is what sex was inferred from, so it would mark the samples misjudged.
+        for chrom in self.survey.single if self.survey.is_sex_inferred else ():
+            own = self.store.chromosomes[chrom]
+            flags[max(own.start - rows.start, 0) : max(own.stop - rows.start, 0)] = False
+        return np.asarray(flags & (scores.verdict == Verdict.TESTED))
 
     def shelf(self, kind: str) -> Folder:
         return self.folder.work / kind
@@ -89,6 +136,9 @@ class Workspace:
                 start = rows.stop
         return [*segments, Segment(range(start, store.n_variants))]
 
+    def segment_of(self, row: int) -> Segment:
+        return next(segment for segment in self.segments() if row in segment.rows)
+
     def blocks(self, segment: Segment) -> list[range]:
         """The ranges that are scanned as one task and stored as one file."""
         size = max(_BLOCK_VARIANTS, _BLOCK_VARIANTS_PER_SAMPLE * self.store.n_samples)
@@ -105,7 +155,8 @@ class Workspace:
     def rotate(self, trait: Trait, segment: Segment) -> RotatedTrait:
         design = self.shelf("designs").read_arrays(trait.design_name)
         basis = self.basis(trait, segment)
-        return RotatedTrait.of(basis, design["samples"], design["values"], design["covariates"])
+        columns = (design[name] for name in ("samples", "values", "covariates"))
+        return RotatedTrait.of(basis, *columns, unit=float(design.get("unit", 1)))
 
     def save_fit(
         self, trait: Trait, segment: Segment, rotated: RotatedTrait, fit: VarianceFit
@@ -117,19 +168,22 @@ class Workspace:
         facts = {**asdict(fit), "rotation": {"scale": rotated.scale, "absent": absent}}
         shelf.write_json(fit_name(trait, segment), facts)
 
-    def model(self, trait: Trait, segment: Segment) -> TraitModel:
-        shelf = self.shelf("fits")
-        fit = shelf.read_json(fit_name(trait, segment))
+    def fit(self, trait: Trait, segment: Segment) -> Row:
+        return dict(self.shelf("fits").read_json(fit_name(trait, segment)))
+
+    def model(self, trait: Trait, segment: Segment, h: float | None = None) -> TraitModel:
+        """With the scan's h, unless another is given."""
+        return TraitModel.of(self.rotated(trait, segment), h or self.fit(trait, segment)["h"])
+
+    def rotated(self, trait: Trait, segment: Segment) -> RotatedTrait:
         # The format does not require a fit to have its rotation stored.
-        if (stored := fit.get("rotation")) is None:
-            return TraitModel.of(self.rotate(trait, segment), fit["h"])
-        rows = np.load(io.BytesIO(shelf.read_bytes(_rotation_name(trait, segment))))
+        if (stored := self.fit(trait, segment).get("rotation")) is None:
+            return self.rotate(trait, segment)
+        rows = np.load(io.BytesIO(self.shelf("fits").read_bytes(_rotation_name(trait, segment))))
         present = np.ones(trait.n_basis, bool)
         present[stored["absent"]] = False
         basis = self.basis(trait, segment)
-        return TraitModel.of(
-            RotatedTrait.from_rotated(basis, present, rows, stored["scale"]), fit["h"]
-        )
+        return RotatedTrait.from_rotated(basis, present, rows, stored["scale"])
 
     def scores(self, trait: Trait, rows: range) -> Scores:
         """The stored scan of any non-empty range of variants."""
@@ -137,7 +191,8 @@ class Workspace:
         for block in (block for segment in self.segments() for block in self.blocks(segment)):
             if block.start < rows.stop and rows.start < block.stop:
                 arrays = self.shelf("scans").read_arrays(f"{block_name(trait, block)}.npz")
-                scores = Scores(*(arrays[field.name] for field in fields(Scores)))
+                # Format 1 has no scores of heterozygosity.
+                scores = Scores(**{"heterozygous": np.zeros_like(arrays["z"])} | arrays)
                 parts.append(scores[max(rows.start - block.start, 0) : rows.stop - block.start])
         return Scores.joined(parts)
 
@@ -156,6 +211,7 @@ def block_name(trait: Trait, block: range) -> str:
 
 def forget_bases() -> None:
     _load_basis.cache_clear()
+    load_survey.cache_clear()
 
 
 # Threads that want the same basis wait for one copy, which can be gigabytes.

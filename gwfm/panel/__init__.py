@@ -1,0 +1,1 @@
+"""What the genotypes say about the samples: their sex, their replicates and their structure."""

@@ -1,0 +1,133 @@
+"""The exact test of a variant that may be a signal."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gwfm.arrays import Flags, Floats, Ints
+from gwfm.lmm.genotypes import centred, fill_missing, heterozygosity, row_squares
+from gwfm.lmm.model import TraitModel
+from gwfm.lmm.reml import Likelihood
+from gwfm.lmm.wald import score_log_p
+from gwfm.panel.ancestry import Ancestry
+from gwfm.signals.modes import CODINGS, Effect, coded, fit_effect
+from gwfm.signals.tail import discount, overlap
+from gwfm.signals.threshold import Threshold
+
+LEVELS = CODINGS @ [[0, 1, 2], [0, 1, 0]]
+"""The codes of the three genotypes in each mode."""
+NEAR_MISS_FACTOR = 10.0
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """p-values are given the earlier signals, and divided by the weight of the best mode.
+
+    `log_p` decides. It is the likelihood ratio's, with the squared score cut by `discount`, and
+    `plain_log_p` is without that. `wald_log_p` is the additive Wald test's. `dosage` and `code`,
+    which has the `effect`, are centred over the samples of the basis.
+    """
+
+    row: int
+    log_p: float
+    plain_log_p: float
+    wald_log_p: float
+    log_weight: float
+    discount: float
+    explained: float
+    effect: Effect
+    dosage: Floats
+    code: Floats
+
+
+@dataclass(frozen=True)
+class Examiner:
+    """`model` has the earlier signals, whose rotated codes are `given`, and the `h` that they leave.
+
+    They explain the share `explained` of what the covariates leave of the whitened trait.
+    """
+
+    model: TraitModel
+    likelihood: Likelihood
+    given: Floats
+    h: float
+    explained: float
+    ancestry: Ancestry
+    threshold: Threshold
+
+    def examine(
+        self, rows: Ints, dosages: Floats, shares: Floats, has_modes: Flags
+    ) -> list[Candidate]:
+        """`dosages` is (rows, all genotyped samples), and `shares` those of their genotypes."""
+        model, weights = self.model, self.threshold.weights
+        samples, count = model.basis.samples, len(rows)
+        additive = centred(dosages, samples)
+        pairs = np.zeros((count, 2, len(samples)), np.float32)
+        both = np.vstack([additive, centred(heterozygosity(dosages[has_modes]), samples)])
+        pairs[:, 0], pairs[has_modes, 1] = np.split(model.basis.rotate(both), [count])
+        whitened = model.project(pairs.reshape(2 * count, -1)).reshape(pairs.shape)
+        products, grams = whitened @ model.residual, (whitened @ whitened.mT).astype(float)
+        information = np.einsum("ma,vab,mb->vm", CODINGS, grams, CODINGS)
+        z = products @ CODINGS.T / np.sqrt(np.maximum(information, 1e-6 * grams[:, :1, 0]) + 1e-30)
+        strengths = score_log_p(z, model.df) - np.log(weights)
+        modes = np.where(has_modes, strengths.argmin(axis=1), 0)
+
+        tested = np.einsum("va,vas->vs", CODINGS[modes], pairs)
+        refits = self.likelihood.refit(self.given, np.vstack([tested, pairs[modes > 0, 0]]), self.h)
+        squares, wald = refits.ratio[:count], refits.wald[:count].copy()
+        wald[modes > 0] = refits.wald[count:]
+        log_weights = np.log(weights[modes])
+        plain = score_log_p(np.sqrt(squares), model.df) - log_weights
+        factors = np.ones(count)
+        if (close := plain < np.log(NEAR_MISS_FACTOR * self.threshold.p)).any():
+            directions = np.einsum("va,vas->vs", CODINGS[modes], whitened)[close]
+            factors[close] = self._discounts(
+                dosages[close], shares[close], modes[close], directions
+            )
+        log_p = score_log_p(np.sqrt(squares * factors), model.df) - log_weights
+        wald_log_p = score_log_p(np.sqrt(wald), model.df)
+
+        candidates = []
+        for index, mode in enumerate(modes.tolist()):
+            effect = Effect(float(np.copysign(1, z[index, 0])), 0.0)
+            if has_modes[index] and close[index]:
+                # The additive code must leave the signal as significant as it was found.
+                is_needed = mode > 0 and strengths[index, 0] > np.log(self.threshold.p)
+                effect = fit_effect(products[index], grams[index], model.df, mode, is_needed)
+            code = centred(coded(dosages[index : index + 1], effect.a, effect.d), samples)[0]
+            facts = (log_p, plain, wald_log_p, log_weights, factors, squares / model.df)
+            candidates.append(
+                Candidate(
+                    int(rows[index]),
+                    *(float(column[index]) for column in facts),  # type: ignore[arg-type]
+                    effect=effect,
+                    dosage=additive[index],
+                    code=code,
+                )
+            )
+        return candidates
+
+    def _discounts(
+        self, dosages: Floats, own_shares: Floats, modes: Ints, directions: Floats
+    ) -> Floats:
+        model = self.model
+        samples = model.basis.samples[model.present]
+        residuals = model.sample_residuals.astype(float)
+        shares = self.ancestry.genotype_shares(fill_missing(dosages)[0], samples, own_shares)
+        codes = fill_missing(coded(dosages, *CODINGS[modes].T[:, :, None]))[0][:, samples]
+        factors = discount(codes, shares, LEVELS[modes], residuals)
+        if (doubt := tagging_doubt(self.explained)) > 0:
+            units = directions / np.sqrt(row_squares(directions))[:, None]
+            contrasts = model.in_samples(units)[:, model.present]
+            left = residuals - (units @ model.residual)[:, None] * contrasts
+            factors *= np.minimum(1 / (factors * overlap(contrasts, left)), 1) ** doubt
+        return factors
+
+
+def tagging_doubt(explained: float) -> float:
+    """How much of what signals leave of a trait may be their own error, from 0 to 1.
+
+    A lead that only tags its causal variant is wrong about the samples that recombine between the
+    two. At r^2 = 0.5 that error is as large as what it explains, and it is no ordinary noise.
+    """
+    return min(explained / max(1 - explained, 1e-9), 1.0)

@@ -1,0 +1,62 @@
+"""How far a locus reaches from its lead variant."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gwfm.arrays import Flags, Floats
+
+_MIN_R2 = 0.25
+# Unlinked variants reach this chi-square with the lead about once in twenty million tries.
+_CHANCE_CHI_SQUARE = 30.0
+# The run of uncorrelated markers that ends a locus, and the padding beyond its last correlated one.
+# Both grow with the density of the panel.
+_MIN_GAP = 100
+_GAPS_IN_GENOME = 1000
+_MIN_PADDING = 20
+_PADDINGS_IN_GAP = 8
+# A variant elsewhere rivals the lead if it fits within this much chi-square of it: about 1 in 20.
+_RIVAL_MARGIN = 6.0
+_RIVALS_KEPT = 5
+
+
+@dataclass(frozen=True)
+class Span:
+    """The rows that a signal spans, and those beyond them that could be its source too."""
+
+    first: int
+    last: int
+    rivals: tuple[int, ...]
+
+
+def span_of(
+    lead: int, chromosome: range, r2: Floats, tested: Flags, z: Floats, df: int, n_tested: int
+) -> Span:
+    """`r2` is each row's with the lead, and `z` its score when the lead was chosen."""
+    rows = chromosome.start + np.flatnonzero(tested[chromosome.start : chromosome.stop])
+    first, last = rows[list(span(r2[rows], int(np.searchsorted(rows, lead)), df, n_tested))]
+    linked = np.flatnonzero(r2 > correlated_r2(df))
+    outside = linked[(linked < first) | (linked > last)]
+    fits = z[outside] ** 2
+    best = np.argsort(-fits, kind="stable")[:_RIVALS_KEPT]
+    rivals = outside[best][fits[best] > z[lead] ** 2 - _RIVAL_MARGIN]
+    return Span(int(first), int(last), tuple(rivals.tolist()))
+
+
+def marker_gap(genome_variants: int) -> int:
+    return max(_MIN_GAP, genome_variants // _GAPS_IN_GENOME)
+
+
+def correlated_r2(df: int) -> float:
+    """The r^2 above which two variants count as linked, and not alike by chance."""
+    return max(_MIN_R2, _CHANCE_CHI_SQUARE / (df + _CHANCE_CHI_SQUARE))
+
+
+def span(r2: Floats, lead: int, df: int, genome_variants: int) -> tuple[int, int]:
+    """The first and last index of the locus, given one chromosome's whitened r^2 with the lead."""
+    gap = marker_gap(genome_variants)
+    padding = max(_MIN_PADDING, gap // _PADDINGS_IN_GAP)
+    linked = np.union1d(np.flatnonzero(r2 > correlated_r2(df)), [lead])
+    runs = np.split(linked, np.flatnonzero(np.diff(linked) > gap) + 1)
+    run = next(run for run in runs if run[-1] >= lead)
+    return max(int(run[0]) - padding, 0), min(int(run[-1]) + padding, len(r2) - 1)

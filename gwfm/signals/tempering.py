@@ -1,0 +1,41 @@
+"""How far the scores of a locus can be taken at their word, when one signal is most of the trait."""
+
+import numpy as np
+
+from gwfm.arrays import Floats
+from gwfm.lmm.genotypes import row_squares
+from gwfm.lmm.model import TraitModel
+from gwfm.signals.candidates import tagging_doubt
+from gwfm.signals.tail import overlap
+
+# No trait is taken to be known better than this, or one wrong call would outweigh everything.
+_LEAST_NOISE = 0.02
+_WEAKEST_TEMPERED = 0.2
+_RIVALS = 8
+_LEAST_CHI_SQUARE = 80.0
+
+
+def tempering(model: TraitModel, rows: Floats, z: Floats) -> float:
+    """The factor on the scores `z` of whitened unit `rows`, which amounts to adding noise.
+
+    What a strong lead leaves of a trait can sit in the few samples that recombine between it and the
+    causal variant. Neighbours differ from the lead in those same samples, so the contrasts between
+    them are far noisier than the trait as a whole, and would pass for further signals.
+    """
+    if not len(z):
+        return 1.0
+    lead = int(np.argmax(np.abs(z).round(3)))
+    explained = min(float(z[lead] ** 2 / model.df), 1.0)
+    if explained < _WEAKEST_TEMPERED:
+        return 1.0
+    r = rows @ rows[lead]
+    fits = np.square(z - r * z[lead]) / np.where(r * r < 0.9999, 1 - r * r, np.inf)
+    rivals = np.argsort(-fits, kind="stable")[:_RIVALS]
+    contrasts = rows[rivals] - r[rivals, None] * rows[lead]
+    residual = model.residual - z[lead] * rows[lead]
+    in_samples = model.in_samples(np.vstack([residual, contrasts]))[:, model.present]
+    weights = fits[rivals] * (row_squares(contrasts) > 1e-4) + 1e-30
+    inflation = max(float(np.average(overlap(in_samples[1:], in_samples[0]), weights=weights)), 1)
+    noise = max((1 - explained) * inflation ** tagging_doubt(explained), _LEAST_NOISE)
+    noise = max(min(noise, explained * model.df / _LEAST_CHI_SQUARE), 1 - explained, _LEAST_NOISE)
+    return float((explained + noise) ** -0.5)
