@@ -61,7 +61,7 @@ class Panel:
     def plant(
         self, row: int, mode: str, share: float, binary: bool, rng: np.random.Generator
     ) -> Floats:
-        """The minor allele of `row` explains `share` of the trait, or of a 0/1 trait's liability."""
+        """The minor allele of `row` explains `share` of the trait, or of its liability."""
         dosage = fill_missing(self.dosages[row : row + 1])[0][0].astype(float)
         effect = np.asarray(CODINGS[mode](dosage if dosage.mean() < 1 else 2 - dosage), float)
         if share == 1:

@@ -1,11 +1,15 @@
 """The closing summary of a run: its loci and their top genes."""
 
+from textwrap import fill
+
 from gwfm.errors import some
 from gwfm.store.results import Results, Row
 from gwfm.store.run_folder import REPORT, RunFolder
 
 _LOCI_SHOWN = 30
 _GENES_SHOWN = 5
+_NEAR_MISSES_SHOWN = 5
+_WIDTH = 100
 
 
 def summarise(out: str) -> str:
@@ -21,21 +25,40 @@ def summarise(out: str) -> str:
         lines += ["", *_describe(result)]
     if len(index.loci) > _LOCI_SHOWN:
         lines += ["", f"... and {len(index.loci) - _LOCI_SHOWN} more in loci.tsv"]
+    lines += _near_misses(index.near_misses())
+    record = folder.record()
+    if choices := record.get("choices"):
+        lines += ["", *(fill(choice, _WIDTH) for choice in choices)]
+    if unusable := record.get("unusable_traits"):
+        lines += ["", f"Not analysed, as run.log explains: {some(unusable)}"]
     lines += ["", f"Genes:  {folder.locate('genes.tsv')}"]
     if folder.exists(REPORT):
         lines.append(f"Report: {folder.locate(REPORT)}")
     return "\n".join(lines)
 
 
+def _near_misses(rows: list[Row]) -> list[str]:
+    if not rows:
+        return []
+    count = _count(len(rows), "near miss", "near misses")
+    strongest = sorted(rows, key=lambda row: row["p"])[:_NEAR_MISSES_SHOWN]
+    line = "  {trait} {chrom}:{position} (p = {p:.1e}): {reason}"
+    return ["", f"{count} in near_misses.tsv:", *(line.format(**row) for row in strongest)]
+
+
 def _describe(result: Row) -> list[str]:
     locus, genes = result["locus"], result["genes"]
     lines = [locus["locus"]]
-    if genes:
+    if result["variants"]:
+        mode = "" if locus.get("mode") in (None, "additive") else f", {locus['mode']}"
+        lines.append(
+            f"  lead {locus['lead_variant']} (p = {locus['lead_p']:.1e}{mode}), "
+            f"{locus['expected_signals']:.1f} signals expected"
+        )
+    if genes and genes["gene"]:
         pairs = zip(genes["gene"], genes["probability"], strict=True)
         top = some((f"{gene} {probability:.2f}" for gene, probability in pairs), _GENES_SHOWN)
         lines += [
-            f"  lead {locus['lead_variant']} (p = {locus['lead_p']:.1e}), "
-            f"{locus['expected_signals']:.1f} signals expected",
             f"  set of {_count(locus['set_size'], 'gene', 'genes')}, "
             f"with probability {locus['set_probability']:.2f}",
             f"  top genes: {top or 'none'}",

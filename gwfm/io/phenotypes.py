@@ -5,7 +5,7 @@ import logging
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -125,7 +125,7 @@ class _Tables:
         return [self.own, self.traits] if self.own else [self.traits]
 
     def aligned(self, source: SampleTable, values: Column) -> Column:
-        """A sample's one row of covariates serves all its records. Several pair with them in order."""
+        """A sample's one row serves all its records. Several rows pair with them in order."""
         if np.array_equal(source.owners, self.traits.owners):
             return values
         if len(source.owners) > source.n_samples:
@@ -134,7 +134,7 @@ class _Tables:
                 f"{self.traits.table.url}, so they cannot be paired. Give it one row for each "
                 "sample, and put covariates that differ between records beside the phenotypes."
             )
-        return values[self.traits.owners]
+        return cast(Column, values[self.traits.owners])
 
     def weights(self, name: str) -> tuple[str, Floats]:
         source, found = _find_column(self.sources, name, "column of weights")

@@ -47,11 +47,10 @@ class Ancestry:
         return cls((span @ rotation).T, np.maximum(values, 0), lines)
 
     def whiten(self, centred: Floats, columns: Ints) -> Floats:
-        """Some columns of variants (m, lines), nearly as a typical trait's mixed model sees them."""
+        """Some columns of variants (m, lines), nearly as a typical trait's model sees them."""
         removed = (1 - np.sqrt(1 - self._predicted)).astype(np.float32)
-        return np.asarray(
-            centred[:, columns] - (centred @ self.axes.T * removed) @ self.axes[:, columns]
-        )
+        fitted = (centred @ self.axes.T * removed) @ self.axes.take(columns, axis=1)
+        return np.asarray(centred.take(columns, axis=1) - fitted)
 
     def genotype_shares(self, dosages: Floats, samples: Ints, own_shares: Floats) -> Floats:
         """The chance of each genotype (3, variants, samples), predicted from the other samples.
@@ -59,10 +58,10 @@ class Ancestry:
         `dosages` (variants, all samples) has no missing calls, and `own_shares` (variants, 3) are
         the genotypes' shares among `samples`, which give each variant's frequency and inbreeding.
         """
-        centred = dosages[:, self.samples]
+        centred = dosages.take(self.samples, axis=1)
         centred -= centred.mean(axis=1, keepdims=True)
         columns = np.searchsorted(self.samples, self.lines[samples])
-        axes = self.axes[:, columns]
+        axes = self.axes.take(columns, axis=1)
         leverage = self._predicted @ axes**2
         fitted = (centred @ self.axes.T * self._predicted) @ axes - leverage * centred[:, columns]
         fitted /= 2 * (1 - leverage)

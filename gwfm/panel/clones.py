@@ -15,8 +15,8 @@ _SAMPLES_AT_ONCE = 1024
 def find_lines(deviations: Floats, call_rates: Floats) -> Ints:
     """For each sample, the best genotyped of those that are the same as it.
 
-    `deviations` (m, n) are centred dosages across the genome, with 0 for a missing call. Each sample
-    must match its line's own, so a chain of near relatives does not become one line.
+    `deviations` (m, n) are centred dosages across the genome, with 0 for a missing call. Each
+    sample must match its line's own, so a chain of near relatives does not become one line.
     """
     m, n = deviations.shape
     lines = np.arange(n)

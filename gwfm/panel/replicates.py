@@ -85,7 +85,7 @@ class _Split:
 
         The others stay as covariates of the means, where kinship is allowed for.
         """
-        roots, totals = np.sqrt(precisions)[:, None], np.bincount(line, precisions)
+        roots, totals = np.sqrt(precisions)[:, None], np.bincount(line, precisions).astype(float)
         columns = np.column_stack([np.linalg.qr(covariates * roots)[0] / roots, values])
         means = np.array(
             [np.bincount(line, precisions * column) / totals for column in columns.T]

@@ -49,8 +49,8 @@ def find_hemizygosity(
 ) -> Hemizygosity | None:
     """Judge a chromosome's `calls` (variants, samples). None means that all have two copies.
 
-    `elsewhere` has the calls of an autosome. `declared` is 1 for the sex that would have one copy, 0
-    for the other, and NaN if unknown. Unless it `is_named` X or Z, the calls must show that it is.
+    `elsewhere` has the calls of an autosome. `declared` is 1 for the sex that would have one copy,
+    0 for the other, and NaN if unknown. Unless it `is_named` X or Z, the calls must show it.
     """
     calls, elsewhere = _common(calls), _common(elsewhere)
     if len(calls) < _FEWEST_VARIANTS:
@@ -107,8 +107,9 @@ def _has_both(low: Floats, high: Floats, n: int) -> Flags:
     return np.asarray(np.minimum(low, high) > 0.01 * n)
 
 
-def _class_counts(calls: Floats) -> Floats:
-    return np.array([c.sum(axis=1) for c in (calls < 0.5, _is_heterozygous(calls), calls > 1.5)])
+def _class_counts(calls: Floats) -> list[Floats]:
+    classes = (calls < 0.5, _is_heterozygous(calls), calls > 1.5)
+    return [np.asarray(members.sum(axis=1), float) for members in classes]
 
 
 def _is_heterozygous(calls: Floats) -> Flags:

@@ -24,6 +24,11 @@ class Structure:
     is_regional: bool
     shows_relatedness: bool
 
+    @property
+    def is_one_locus_much(self) -> bool:
+        """Whether a single locus makes much of the genotypes' own kinship."""
+        return self.is_cross or self.is_regional
+
 
 def find_structure(standardised: Floats, chromosome: Ints, frequency: Floats) -> Structure:
     """From common variants (m, n) that are evenly spaced along the genotypes."""

@@ -32,7 +32,7 @@ def provide_store(execution: Execution, settings: StudySettings) -> GenotypeStor
     if not store.chromosomes:
         raise InputError(
             f"{first}: no variant has a chromosome and a position, so no gene can be named. "
-            "Add them to the file; for BIMBAM genotypes, give --positions."
+            "Add them to the file; for BIMBAM or a marker matrix, give --positions."
         )
     log.info(
         "Genotypes: %d samples, %d variants, of which %d have no position",

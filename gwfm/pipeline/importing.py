@@ -41,10 +41,10 @@ def import_genotypes(
     """Convert genotypes to a store, unless `out` already holds one made from the same files.
 
     Args:
-        genotypes: PLINK bed or pgen, VCF, BCF, VCF Zarr, BIMBAM or a store; several files or a
-            pattern for one file a chromosome.
+        genotypes: PLINK bed or pgen, VCF, BCF, VCF Zarr, BIMBAM, a marker matrix or a store;
+            several files or a pattern for one file a chromosome.
         out: A new or empty folder, or an earlier store to replace; local, s3:// or gs://.
-        positions: The variant positions of BIMBAM genotypes.
+        positions: The map of BIMBAM genotypes or of a marker matrix.
         chunk_variants: Variants in a chunk. Default: about a million genotypes.
         progress: Called with the number of variants read so far.
     """

@@ -68,6 +68,10 @@ class Locus:
         return self.row.get("adjusted_p") is not None
 
     @property
+    def is_additive(self) -> bool:
+        return self.row.get("mode") in (None, "additive")
+
+    @property
     def p(self) -> float:
         return float(self.row["adjusted_p"] if self.is_significant else self.row.get("lead_p", 1))
 
@@ -122,6 +126,9 @@ class Findings:
     traits: list[Trait]
     loci: list[Locus]
     missing: list[LocusEntry]
+    near_misses: list[Row]
+    """The strongest first."""
+    is_loco: bool
 
     @property
     def settings(self) -> Row:
@@ -154,7 +161,11 @@ def read_findings(results: Results, record: Record) -> Findings:
     for locus in loci:
         traits[locus.trait].loci.append(locus)
     ordered = dict.fromkeys([*(locus.trait for locus in loci), *traits])
-    return Findings(record, index.chromosomes, [traits[name] for name in ordered], loci, missing)
+    near_misses = sorted(index.near_misses(), key=lambda row: row["p"])
+    listed = [traits[name] for name in ordered]
+    return Findings(
+        record, index.chromosomes, listed, loci, missing, near_misses, index.identity["loco"]
+    )
 
 
 def _digest(key: str, result: Row, chromosome_index: int, share: int) -> Locus:

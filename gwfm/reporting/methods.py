@@ -21,7 +21,8 @@ def run_methods(findings: Findings) -> str:
     settings = findings.settings
     sentences = [*_scan(findings), _loci(findings)]
     if any(locus.has_variants for locus in findings.loci):
-        sentences += [*_posterior(findings), *_genes(settings)]
+        sentences += _posterior(findings)
+        sentences += _genes(settings) if settings["genes"] or settings["gene_map"] else ()
     return " ".join(sentences)
 
 
@@ -46,10 +47,17 @@ def _scan(findings: Findings) -> Iterator[str]:
         f"least {settings['min_maf']:g} and at least "
         f"{wording.count(settings['min_carriers'], 'carrier')} of the minor allele."
     )
+    if any(row.get("n_genotypes", 0) < row.get("n_records", 0) for row in rows):
+        yield "Records of one genotype were reduced to their adjusted mean, weighted by precision."
+    if settings.get("weights"):
+        yield f"Records were weighted by {settings['weights']}."
+    if rows[0].get("kinship") == "none":
+        yield f"Association was tested in a linear model with no kinship{_covariates(findings)}."
+        return
     kinship = "a supplied kinship matrix"
     if not settings["kinship"]:
         kinship = "a kinship matrix computed from the standardised genotypes"
-        kinship += " of the other chromosomes" * settings["loco"]
+        kinship += " of the other chromosomes" * findings.is_loco
     yield (
         f"Association was tested in a linear mixed model with {kinship}{_covariates(findings)}; "
         "variance components were estimated by restricted maximum likelihood."
@@ -60,19 +68,32 @@ def _covariates(findings: Findings) -> str:
     columns = [trait.row["n_covariates"] for trait in findings.traits]
     if not any(columns):
         return " and no covariates"
-    names = findings.settings["covariate"]
+    settings = findings.settings
+    given = [*settings["covariate"], *settings["categorical"], settings.get("environment")]
+    names: list[str] = list(dict.fromkeys(filter(None, given)))
+    if findings.record.get("adjusts_for_sex") and "sex" not in map(str.casefold, names):
+        names.append("sex")
     # A merged folder has the settings of only its first run.
-    if names and findings.record["command"] == "run":
+    are_all_named = settings["covariate"] or not settings["covariates"]
+    if names and are_all_named and findings.record["command"] == "run":
         return f", adjusting for {wording.listed(names, 20)}"
     return f", adjusting for covariates ({_range(columns)} fixed effect{'s' * (max(columns) > 1)})"
 
 
 def _loci(findings: Findings) -> str:
+    alpha = findings.settings["alpha"]
     signals = (
-        "Independent signals were found by forward selection, requiring both a Wald and a "
-        f"saddlepoint p-value below {findings.settings['alpha']:g} divided by the number of "
-        "variants tested"
+        "Independent signals were found by forward selection, with the variance components "
+        "estimated anew beside each. Additive, dominant, recessive and overdominant effects were "
+        "tested by likelihood ratio, with a saddlepoint correction for the trait's distribution, "
+        f"at a genome-wide error rate of {alpha:g}"
     )
+    # The page describes the release that made the results, which need not be this one.
+    if "kinship" not in findings.traits[0].row:
+        signals = (
+            "Independent signals were found by forward selection, requiring both a Wald and a "
+            f"saddlepoint p-value below {alpha:g} divided by the number of variants tested"
+        )
     if findings.record["command"] == "merge":
         runs = wording.count(len(findings.record["runs"]), "run")
         return f"{signals}. The loci of {runs} were merged."

@@ -14,6 +14,8 @@ _DOUBTFUL = 0.05
 _LIKELY_SEVERAL = 0.25
 _RARE = 0.05
 _NO_TRACE = 0.001
+# Fitting the variance again beside a lead gains up to about this much, with no other locus.
+_HIDDEN_FACTOR = 5
 _SPARSE_SHARE = 0.25
 _LONG_LD_VARIANTS = 3
 _INFLATED, _DEFLATED = 1.15, 0.8
@@ -83,6 +85,11 @@ def verdict(locus: Locus, settings: Row) -> str:
     row = locus.row
     if not locus.has_variants:
         return "No variant in this region passed the filters, so nothing can be said of its genes."
+    if not (settings["genes"] or settings["gene_map"]):
+        return (
+            f"{count(row['variant_set_size'], 'variant')} of the {row['n_variants']:,} here make "
+            f"its {wording.level(settings['rho'])} set. Give --genes to rank genes."
+        )
     if not row["set_size"]:
         return "No gene can be named: the variants here are assigned to no eligible gene."
     if row["no_signal_probability"] > 0.5:
@@ -154,7 +161,15 @@ def _doubts(locus: Locus, trait: Row) -> Iterator[Limit]:
             f"{trait['n_samples']:,} samples. Check the genotypes and values of its carriers."
         )
         yield Limit("Rare lead allele", text)
-    if locus.is_significant and row["lead_p"] > trait["threshold"]:
+    if not locus.is_additive:
+        text = (
+            "The allele that raises the trait is " + row["mode"]
+            if row["mode"] != "overdominant"
+            else "Heterozygotes lie beyond both homozygotes"
+        )
+        text += ", and the locus was fine-mapped in that mode. The plots show the additive scan."
+        yield Limit(f"{row['mode'].capitalize()} effect", text)
+    elif locus.is_significant and row["lead_p"] > _HIDDEN_FACTOR * trait["threshold"]:
         text = (
             f"The lead has p {wording.p_relation(row['lead_p'])} in the plain scan, and "
             f"p {wording.p_relation(row['adjusted_p'])} once stronger signals are allowed for. "
@@ -196,14 +211,14 @@ def trait_limits(trait: Trait) -> Iterator[Limit]:
     if row["n_tested"] >= _FEWEST_FOR_INFLATION and row["inflation"] > _INFLATED:
         text = (
             f"The typical test statistic is {row['inflation']:.2f} times what chance gives. Look "
-            "for a missing covariate or unmodelled structure. With --loco, many small true "
+            "for a missing covariate or unmodelled structure. In a cross or with --loco, true "
             "effects do this too."
         )
-        yield Limit("Inflated statistics", text, True)
+        yield Limit("Inflated statistics", text, row.get("kinship") != "loco")
     if row["n_tested"] >= _FEWEST_FOR_INFLATION and row["inflation"] < _DEFLATED:
         text = (
             f"The typical test statistic is {row['inflation']:.2f} times what chance gives, so "
-            "loci may have been missed. Look for outliers; in a cross, try --loco."
+            "loci may have been missed. Look for outliers."
         )
         yield Limit("Deflated statistics", text)
     if row["n_samples"] < _FEW_SAMPLES:

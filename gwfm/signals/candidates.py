@@ -16,7 +16,6 @@ from gwfm.signals.threshold import Threshold
 
 LEVELS = CODINGS @ [[0, 1, 2], [0, 1, 0]]
 """The codes of the three genotypes in each mode."""
-NEAR_MISS_FACTOR = 10.0
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,7 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Examiner:
-    """`model` has the earlier signals, whose rotated codes are `given`, and the `h` that they leave.
+    """`model` has the earlier signals, whose rotated codes are `given`, and the `h` they leave.
 
     They explain the share `explained` of what the covariates leave of the whitened trait.
     """
@@ -79,10 +78,10 @@ class Examiner:
         log_weights = np.log(weights[modes])
         plain = score_log_p(np.sqrt(squares), model.df) - log_weights
         factors = np.ones(count)
-        if (close := plain < np.log(NEAR_MISS_FACTOR * self.threshold.p)).any():
-            directions = np.einsum("va,vas->vs", CODINGS[modes], whitened)[close]
-            factors[close] = self._discounts(
-                dosages[close], shares[close], modes[close], directions
+        if (passes := plain < np.log(self.threshold.p)).any():
+            directions = np.einsum("va,vas->vs", CODINGS[modes], whitened)[passes]
+            factors[passes] = self._discounts(
+                dosages[passes], shares[passes], modes[passes], directions
             )
         log_p = score_log_p(np.sqrt(squares * factors), model.df) - log_weights
         wald_log_p = score_log_p(np.sqrt(wald), model.df)
@@ -90,16 +89,20 @@ class Examiner:
         candidates = []
         for index, mode in enumerate(modes.tolist()):
             effect = Effect(float(np.copysign(1, z[index, 0])), 0.0)
-            if has_modes[index] and close[index]:
+            if has_modes[index] and passes[index]:
                 # The additive code must leave the signal as significant as it was found.
                 is_needed = mode > 0 and strengths[index, 0] > np.log(self.threshold.p)
                 effect = fit_effect(products[index], grams[index], model.df, mode, is_needed)
             code = centred(coded(dosages[index : index + 1], effect.a, effect.d), samples)[0]
-            facts = (log_p, plain, wald_log_p, log_weights, factors, squares / model.df)
             candidates.append(
                 Candidate(
-                    int(rows[index]),
-                    *(float(column[index]) for column in facts),  # type: ignore[arg-type]
+                    row=int(rows[index]),
+                    log_p=float(log_p[index]),
+                    plain_log_p=float(plain[index]),
+                    wald_log_p=float(wald_log_p[index]),
+                    log_weight=float(log_weights[index]),
+                    discount=float(factors[index]),
+                    explained=float(squares[index] / model.df),
                     effect=effect,
                     dosage=additive[index],
                     code=code,

@@ -16,7 +16,7 @@ from gwfm.signals.tail import rough_discount
 # Variants are tested from this share of the threshold's chi-square, since fitting h again raises a
 # score. The strongest can gain the most, where it is much of the kinship.
 _MARGIN = 0.8
-_MARGIN_OF_THE_BEST = 0.4
+_MARGIN_OF_THE_BEST, _MARGIN_IF_ABSORBED = 0.7, 0.35
 _FIRST_BATCH, _LARGEST_BATCH = 4, 1024
 _TESTED_AT_ONCE = 3
 _MOST_TESTED_ON_A_CHROMOSOME = 18
@@ -81,13 +81,15 @@ def examine_peaks(
     examine: Callable[[Ints], list[Candidate]],
     passes: Callable[[Candidate], bool],
     slack: float,
+    is_absorbed: bool,
 ) -> list[Candidate]:
     """Test each chromosome's variants, the most promising first, until one passes.
 
     `slack`, at most 1, lowers the margin for a screen that is less exact than the first.
+    `is_absorbed` says that one locus can be much of the kinship.
     """
-    margin = _MARGIN * slack
-    lowest = min(margin, max(float(screen.reach.max(initial=0)), _MARGIN_OF_THE_BEST * slack))
+    for_the_best = _MARGIN_IF_ABSORBED if is_absorbed else _MARGIN_OF_THE_BEST
+    lowest = min(_MARGIN * slack, max(float(screen.reach.max(initial=0)), for_the_best * slack))
     rows = np.flatnonzero(screen.reach >= lowest)
     # Rounded, so that the first of identical variants leads whatever the last digits say.
     rows = rows[np.argsort(-np.sqrt(screen.reach[rows]).round(4), kind="stable")]
@@ -104,9 +106,9 @@ def examine_peaks(
         hopeful, chosen = heads[is_hopeful], {}
         for owner, queue in queues.items():
             own = queue[:size][np.isin(queue[:size], hopeful)]
-            # A peak that is not expected to pass gets one try.
-            is_strong = len(own) > 0 and screen.reach[own[0]] >= slack
-            count = _TESTED_AT_ONCE if is_strong else 1
+            # An approximate screen can misplace the top of a peak.
+            is_rough = slack < 1 or size > _FIRST_BATCH or screen.mode[own[:1]].any()
+            count = _TESTED_AT_ONCE if is_rough and (screen.reach[own] >= slack).any() else 1
             chosen[owner], rest = own[:count], np.append(own[count:], queue[size:])
             allowance[owner] -= len(chosen[owner])
             queues[owner] = rest[screen.reach[rest] >= slack] if len(own) else rest

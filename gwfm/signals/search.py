@@ -13,7 +13,7 @@ from gwfm.lmm.wald import log_p
 from gwfm.panel.ancestry import Ancestry
 from gwfm.signals.candidates import Candidate, Examiner
 from gwfm.signals.screen import Screen, examine_peaks, genotype_shares
-from gwfm.signals.span import Span, span_of
+from gwfm.signals.span import Span, bridged, span_of
 from gwfm.signals.threshold import FURTHER_SHARE, Threshold
 
 _MAX_SIGNALS = 1000
@@ -37,6 +37,10 @@ class Signal:
     found: Candidate
     screen: Screen
     span: Span | None = None
+
+    @property
+    def chromosome(self) -> range:
+        return next(rows for rows in self.part.chromosomes if self.found.row in rows)
 
 
 @dataclass(eq=False)
@@ -65,7 +69,10 @@ class Part:
 class SignalSearch:
     """Rounds in which each part is visited and puts signals forward, and `conclude` chooses."""
 
-    def __init__(self, threshold: Threshold, ancestry: Ancestry, n_tested: int, df: int) -> None:
+    def __init__(
+        self, threshold: Threshold, ancestry: Ancestry, is_absorbed: bool, n_tested: int, df: int
+    ) -> None:
+        self.is_absorbed = is_absorbed
         self.threshold = threshold
         self.ancestry = ancestry
         self.n_tested = n_tested
@@ -99,7 +106,19 @@ class SignalSearch:
                 if self.passes(signal.found, True) and _is_unlinked(signal, joined):
                     joined.append(signal)
         self.signals += joined
+        if not joined:
+            self._bridge()
         return bool(joined)
+
+    def _bridge(self) -> None:
+        by_chromosome: dict[int, list[Signal]] = {}
+        for signal in self.signals:
+            by_chromosome.setdefault(signal.part.start + signal.chromosome.start, []).append(signal)
+        for own in by_chromosome.values():
+            spans = [signal.span for signal in own if signal.span is not None]
+            explained = [signal.found.explained for signal in own]
+            for signal, span in zip(own, bridged(spans, explained, self.n_tested), strict=True):
+                signal.span = span
 
 
 class Visit:
@@ -111,8 +130,9 @@ class Visit:
         self._fresh = [signal for signal in self._own if signal.span is None]
         part.likelihood = likelihood = part.likelihood or Likelihood(trait)
         model = scanned = TraitModel.of(trait, part.scan_h)
-        given, explained = np.empty((0, len(trait.values))), 0.0
-        self.probes = np.empty(given.shape, np.float32)
+        given: Floats = np.empty((0, len(trait.values)))
+        explained = 0.0
+        self.probes: Floats = np.empty(given.shape, np.float32)
         self._rescaling = 1.0
         if search.signals or search.dropped:
             if search.signals:
@@ -165,7 +185,14 @@ class Visit:
         slack = max(min(self._rescaling, 1 / self._rescaling) ** 0.5, _LEAST_SLACK)
         residuals = examiner.model.sample_residuals
         found = examine_peaks(
-            part.screen, scores, part.chromosomes, residuals, examine, passes, slack
+            part.screen,
+            scores,
+            part.chromosomes,
+            residuals,
+            examine,
+            passes,
+            slack,
+            search.is_absorbed,
         )
         part.examined |= {candidate.row: candidate for candidate in found}
         passed = sorted(filter(passes, found), key=_order)
@@ -185,11 +212,11 @@ class Visit:
         part = self._part
         alive = part.information > 0
         r2 = np.minimum(product**2 / np.where(alive, part.information, np.inf), 1)
-        lead = signal.found.row
-        chromosome = next(rows for rows in part.chromosomes if lead in rows)
-        tested = part.scores.information > 0
+        lead, chromosome = signal.found.row, signal.chromosome
+        tested = part.scores.information[chromosome.start : chromosome.stop] > 0
+        rows, screen = chromosome.start + np.flatnonzero(tested), signal.screen
         df, n_tested = self._examiner.model.df, self._search.n_tested
-        signal.span = span_of(lead, chromosome, r2, tested, signal.screen.z, df, n_tested)
+        signal.span = span_of(lead, rows, r2, screen.z, screen.reach, df, n_tested)
         left = part.information * (1 - r2)
         left[lead] = 0
         part.information = left * (left > 10 * COLLINEAR * part.scores.information)

@@ -1,10 +1,11 @@
 """How far a locus reaches from its lead variant."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gwfm.arrays import Flags, Floats
+from gwfm.arrays import Floats, Ints
 
 _MIN_R2 = 0.25
 # Unlinked variants reach this chi-square with the lead about once in twenty million tries.
@@ -18,6 +19,9 @@ _PADDINGS_IN_GAP = 8
 # A variant elsewhere rivals the lead if it fits within this much chi-square of it: about 1 in 20.
 _RIVAL_MARGIN = 6.0
 _RIVALS_KEPT = 5
+# Shares of the trait that a signal explains, and how many gaps its shadow can reach.
+_MAJOR_FROM, _LONGEST_SHADOW_FROM = 0.1, 0.3
+_SHADOW_GAPS = 2.3
 
 
 @dataclass(frozen=True)
@@ -30,17 +34,41 @@ class Span:
 
 
 def span_of(
-    lead: int, chromosome: range, r2: Floats, tested: Flags, z: Floats, df: int, n_tested: int
+    lead: int, rows: Ints, r2: Floats, z: Floats, reach: Floats, df: int, n_tested: int
 ) -> Span:
-    """`r2` is each row's with the lead, and `z` its score when the lead was chosen."""
-    rows = chromosome.start + np.flatnonzero(tested[chromosome.start : chromosome.stop])
-    first, last = rows[list(span(r2[rows], int(np.searchsorted(rows, lead)), df, n_tested))]
+    """`rows` are the tested ones of its chromosome, and `r2` is every row's with the lead.
+
+    `z` and `reach` are the screen's when the lead was chosen. A poor tag is not in LD with all that
+    its causal variant is, so the peak's other significant variants count as linked too.
+    """
+    ties = np.where(reach[rows] >= 1, np.maximum(r2[rows], (z[rows] / z[lead]) ** 2), r2[rows])
+    first, last = rows[list(span(ties, int(np.searchsorted(rows, lead)), df, n_tested))]
     linked = np.flatnonzero(r2 > correlated_r2(df))
     outside = linked[(linked < first) | (linked > last)]
     fits = z[outside] ** 2
     best = np.argsort(-fits, kind="stable")[:_RIVALS_KEPT]
     rivals = outside[best][fits[best] > z[lead] ** 2 - _RIVAL_MARGIN]
     return Span(int(first), int(last), tuple(rivals.tolist()))
+
+
+def bridged(spans: Sequence[Span], explained: Sequence[float], n_tested: int) -> list[Span]:
+    """One chromosome's spans, with those near a major signal stretched to meet its own.
+
+    What its lead misses of a large effect shows along the chromosome, far beyond the lead's LD, and
+    cannot be told from a second gene there. In one locus, the set allows for both.
+    """
+    spans = list(spans)
+    for major, share in enumerate(explained):
+        if share < _MAJOR_FROM:
+            continue
+        reach = _SHADOW_GAPS * marker_gap(n_tested) * min(share / _LONGEST_SHADOW_FROM, 1)
+        first, last = spans[major].first, spans[major].last
+        for index, other in enumerate(spans):
+            if last < other.first <= last + reach:
+                spans[index] = replace(other, first=last)
+            elif first - reach <= other.last < first:
+                spans[index] = replace(other, last=first)
+    return spans
 
 
 def marker_gap(genome_variants: int) -> int:

@@ -28,6 +28,8 @@ def rough_discount(z: Floats, shares: Floats, levels: Floats, residuals: Floats)
 
     `levels` (variants, 3) are the genotypes' codes. It needs no genotypes, so it can screen.
     """
+    if _normality(residuals) > 0.5:
+        return np.ones(len(z))
     levels = levels - np.vecdot(shares, levels)[:, None]
     levels /= np.sqrt(np.vecdot(shares, levels**2))[:, None]
     values, repeats = _summarise(residuals)
@@ -65,8 +67,11 @@ def overlap(contrasts: Floats, residuals: Floats) -> Floats:
 
 def _normality(residuals: Floats) -> float:
     """Near 1 if the skew and kurtosis could be a normal sample's, and near 0 if not."""
-    scaled = residuals / residuals.std()
-    statistic = len(scaled) * (np.mean(scaled**3) ** 2 / 6 + (np.mean(scaled**4) - 3) ** 2 / 24)
+    scaled = residuals / max(float(residuals.std()), 1e-30)
+    squares = scaled * scaled
+    statistic = len(scaled) * (
+        np.mean(squares * scaled) ** 2 / 6 + (np.mean(squares**2) - 3) ** 2 / 24
+    )
     return float(np.exp(-((statistic / _CHANCE_JARQUE_BERA) ** 2)))
 
 

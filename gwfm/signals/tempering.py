@@ -1,4 +1,4 @@
-"""How far the scores of a locus can be taken at their word, when one signal is most of the trait."""
+"""How far a locus's scores can be taken at their word, when one signal is most of the trait."""
 
 import numpy as np
 
@@ -18,9 +18,9 @@ _LEAST_CHI_SQUARE = 80.0
 def tempering(model: TraitModel, rows: Floats, z: Floats) -> float:
     """The factor on the scores `z` of whitened unit `rows`, which amounts to adding noise.
 
-    What a strong lead leaves of a trait can sit in the few samples that recombine between it and the
-    causal variant. Neighbours differ from the lead in those same samples, so the contrasts between
-    them are far noisier than the trait as a whole, and would pass for further signals.
+    What a strong lead leaves of a trait can sit in the few samples that recombine between it and
+    the causal variant. Neighbours differ from the lead in those same samples, so the contrasts
+    between them are far noisier than the trait as a whole, and would pass for further signals.
     """
     if not len(z):
         return 1.0

@@ -4,6 +4,7 @@ import logging
 from dataclasses import asdict, replace
 from typing import Unpack
 
+from gwfm.arrays import Floats
 from gwfm.config.finemap import FinemapSettings
 from gwfm.config.keywords import RunKeywords
 from gwfm.config.load import ConfigPath, load_settings
@@ -14,7 +15,7 @@ from gwfm.pipeline.execution import Execution, execute
 from gwfm.pipeline.genotype_stage import provide_store
 from gwfm.pipeline.keys import content_key, file_key
 from gwfm.pipeline.run.annotations import save_annotations
-from gwfm.pipeline.run.choices import describe_choices
+from gwfm.pipeline.run.choices import announce_choices
 from gwfm.pipeline.run.designs import store_designs
 from gwfm.pipeline.run.fine_mapping import fine_map, load_kernels
 from gwfm.pipeline.run.inputs import (
@@ -34,6 +35,7 @@ from gwfm.pipeline.run.survey import SURVEYS, Kinship, Request, survey_panel
 from gwfm.pipeline.run.tables import OUTPUTS, SUMMARIES, is_published, publish
 from gwfm.pipeline.run.workspace import Workspace, forget_bases
 from gwfm.pipeline.stages import Progress
+from gwfm.store.genotypes import GenotypeStore
 from gwfm.store.results import INDEX, Index, LocusEntry, Results, Row, TraitEntry
 from gwfm.store.run_folder import WORK, RunFolder
 from gwfm.version import __version__
@@ -90,40 +92,26 @@ def _run_stages(execution: Execution, settings: RunSettings, inputs: Inputs) -> 
     folder, stages = execution.folder, execution.stages
     store = provide_store(execution, settings)
     annotations, regions = place_inputs(settings, inputs, store)
-    filters = Filters(settings.min_maf, settings.min_carriers, settings.max_missing)
     seconds_a_trait = _PYTHON_SECONDS_A_TRAIT + _PYTHON_SECONDS_A_TEST * store.n_variants
     stages.expect(len(inputs.designs) * seconds_a_trait, load_kernels)
-    request = Request(store, filters, _chosen_kinship(settings), inputs.male)
-    survey = survey_panel(folder.work / SURVEYS, stages, request)
-    supplied = [file_key(url) for url in kinship_files(settings)]
-    source = [] if survey.kinship == "none" else supplied or [filters.min_maf, filters.max_missing]
-    single = [
-        (chrom, own.is_halved, content_key(own.samples)) for chrom, own in survey.single.items()
-    ]
-    kinship_key = content_key(store.digest, source, single)
-    space = Workspace(
-        folder, store.url, kinship_key, filters, survey.kinship == "loco", request.key
-    )
+    space = _surveyed_workspace(execution, settings, store, inputs.male)
     annotation_keys = save_annotations(space.shelf("annotations"), annotations)
     traits, unusable = store_designs(space, inputs.designs)
     unusable = inputs.unusable | unusable
     require_a_trait(len(traits), unusable)
-    for name, reason in unusable.items():
-        log.warning("%s is not analysed. %s", name, reason)
-    choices = describe_choices(survey, traits, is_chosen=request.kinship is None)
-    for choice in choices:
-        log.info("%s", choice)
-    execution.record |= {"survey": request.key, "choices": choices, "unusable_traits": unusable}
+    is_chosen = _chosen_kinship(settings) is None
+    decisions = announce_choices(space.survey, traits, unusable, is_chosen)
+    execution.record |= {"survey": space.survey_key, **decisions}
     identity = {
         "version": __version__,
         "genotypes": store.digest,
-        "kinship": kinship_key,
+        "kinship": space.kinship_key,
         **annotation_keys,
         **settings.model_dump(include={*FinemapSettings.model_fields, *_METHOD_SETTINGS}),
         "loco": space.loco,
     }
     keys = [trait.key for trait in traits]
-    results_key = content_key(identity, list(map(asdict, traits)), repr(regions), unusable)
+    results_key = content_key(identity, list(map(asdict, traits)), repr(regions), decisions)
     if not is_published(execution, results_key, settings.report):
         execution.discard([*SUMMARIES, f"{WORK}/{INDEX}"])
     remove_other_scans(folder, keys)
@@ -140,6 +128,20 @@ def _run_stages(execution: Execution, settings: RunSettings, inputs: Inputs) -> 
     index = replace(index, loci=[replace(e, error=errors.get(e.key)) for e in index.loci])
     execution.record["counts"] = inputs.counts
     publish(execution, index, results_key, settings.report)
+
+
+def _surveyed_workspace(
+    execution: Execution, settings: RunSettings, store: GenotypeStore, male: Floats
+) -> Workspace:
+    folder = execution.folder
+    filters = Filters(settings.min_maf, settings.min_carriers, settings.max_missing)
+    request = Request(store, filters, _chosen_kinship(settings), male)
+    survey = survey_panel(folder.work / SURVEYS, execution.stages, request)
+    supplied = [file_key(url) for url in kinship_files(settings)]
+    source = supplied or (survey.kinship == "none", filters.min_maf, filters.max_missing)
+    single = {c: [own.is_halved, content_key(own.samples)] for c, own in survey.single.items()}
+    kinship_key = content_key(store.digest, source, single, survey.is_sex_inferred)
+    return Workspace(folder, store.url, kinship_key, filters, survey.kinship == "loco", request.key)
 
 
 def _chosen_kinship(settings: RunSettings) -> Kinship | None:

@@ -1,27 +1,43 @@
 """What a run decided from the data, in sentences for the log, the summary and the report."""
 
-from collections.abc import Iterator, Sequence
+import logging
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from gwfm.pipeline.run.survey import Survey
 from gwfm.pipeline.run.workspace import Trait
+from gwfm.store.run_folder import Record
+
+log = logging.getLogger(__name__)
 
 _KINSHIP = {
     "loco": "Each chromosome is inherited nearly whole, as in a cross of two parents, so each is "
-    "modelled with the kinship of the others (--loco). A locus means that its chromosome has a QTL.",
-    "none": "The genotypes cover one chromosome at most and show no relatedness, so the samples are "
-    "taken as unrelated (--kinship none). If they are not, give the whole genome or --kinship.",
-    "region": "The genotypes cover one chromosome at most, and samples that are alike at one end are "
-    "alike at the other. So their kinship is used, with its weight fitted beside each signal. The "
-    "whole genome, or its matrix as --kinship, would find more.",
+    "modelled with the kinship of the others (--loco). A locus means that its chromosome has a "
+    "QTL.",
+    "none": "The genotypes cover one chromosome at most and show no relatedness, so the samples "
+    "are taken as unrelated (--kinship none). If they are not, give the whole genome or --kinship.",
+    "region": "The genotypes cover one chromosome at most, and samples that are alike at one end "
+    "are alike at the other. So their kinship is used, with its weight fitted beside each signal. "
+    "The whole genome, or its matrix as --kinship, would find more.",
 }
 
 
-def describe_choices(survey: Survey, traits: Sequence[Trait], is_chosen: bool) -> list[str]:
-    """`is_chosen` says that the user left the kinship to gwfm."""
+def announce_choices(
+    survey: Survey, traits: Sequence[Trait], unusable: Mapping[str, str], is_chosen: bool
+) -> Record:
+    """Log them, and return their part of run.json. `is_chosen`: the kinship was left to gwfm."""
     kinship = [_KINSHIP[survey.kinship]] if is_chosen and survey.kinship in _KINSHIP else []
-    return [*kinship, *_sex(survey), *_replicates(traits)]
+    choices = [*kinship, *_sex(survey), *_replicates(traits)]
+    for choice in choices:
+        log.info("%s", choice)
+    for name, reason in unusable.items():
+        log.warning("%s is not analysed. %s", name, reason)
+    return {
+        "choices": choices,
+        "unusable_traits": unusable,
+        "adjusts_for_sex": survey.has_both_sexes,
+    }
 
 
 def _sex(survey: Survey) -> Iterator[str]:
@@ -29,7 +45,7 @@ def _sex(survey: Survey) -> Iterator[str]:
     for chrom, single in survey.single.items():
         count = np.count_nonzero(single.samples)
         yield f"By {source}, {count:,} samples have one copy of chromosome {chrom}, coded 0 or 2."
-    if survey.male is not None and 0 < np.count_nonzero(survey.male == 1) < len(survey.male):
+    if survey.has_both_sexes:
         yield "Sex is a covariate of every trait."
 
 
@@ -38,6 +54,6 @@ def _replicates(traits: Sequence[Trait]) -> Iterator[str]:
         most = max(pooled, key=lambda trait: trait.counts[1] - trait.n_lines)
         others = f", and likewise for {len(pooled) - 1:,} more traits" if pooled[1:] else ""
         yield (
-            f"Records of one genotype are replicates: {most.name} has {most.counts[1]:,} records of "
-            f"{most.n_lines:,} genotypes{others}."
+            f"Records of one genotype are replicates: {most.name} has {most.counts[1]:,} records "
+            f"of {most.n_lines:,} genotypes{others}."
         )

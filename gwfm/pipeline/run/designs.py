@@ -1,4 +1,4 @@
-"""Each trait's records become what the mixed model takes: a value and a weight for each genotype."""
+"""Each trait's records become what the model takes: a value and a weight for each genotype."""
 
 import logging
 from collections.abc import Mapping

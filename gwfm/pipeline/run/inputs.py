@@ -90,9 +90,19 @@ def read_inputs(settings: RunSettings) -> Inputs:
     assert header is not None and study is not None
     counts = {**study.counts, **(annotation.counts if annotation else {})}
     fingerprints = {url: fingerprint(url) for url in [*header.files, *_other_files(settings)]}
-    traits = (designs, unusable, _declared_sex(header.samples, study))
-    lists = (regions, gene_map, priors, candidates)
-    return Inputs(header, *traits, annotation, *lists, counts, fingerprints)
+    return Inputs(
+        genotypes=header,
+        designs=designs,
+        unusable=unusable,
+        male=_declared_sex(header.samples, study),
+        annotation=annotation,
+        regions=regions,
+        gene_map=gene_map,
+        priors=priors,
+        candidates=candidates,
+        counts=counts,
+        fingerprints=fingerprints,
+    )
 
 
 def require_a_trait(n_usable: int, unusable: Mapping[str, str]) -> None:

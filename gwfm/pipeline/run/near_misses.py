@@ -9,11 +9,11 @@ from gwfm.lmm.filters import Verdict
 from gwfm.lmm.scan import Scores
 from gwfm.lmm.wald import p_value, score_log_p, score_threshold
 from gwfm.pipeline.run.workspace import Trait, Workspace
-from gwfm.signals.candidates import NEAR_MISS_FACTOR
 from gwfm.signals.search import Part, SignalSearch
 from gwfm.signals.span import marker_gap
 from gwfm.store.results import Row
 
+_CLOSE_FACTOR = 10
 _MOST_PEAKS = 1000
 _PEAKS_IN_A_GAP = 4
 _CLOSE = "just short of the threshold"
@@ -30,7 +30,7 @@ def near_miss_rows(
 ) -> list[Row]:
     """The signals are among them, for a run on regions. A table leaves out what lies in a locus."""
     store, threshold, parts = space.store, search.threshold.p, list(parts)
-    close = min(NEAR_MISS_FACTOR * threshold, 0.01)
+    close = min(_CLOSE_FACTOR * threshold, 0.01)
     rows = np.flatnonzero(np.abs(scores.z) > score_threshold(close, trait.df))
     strengths = np.zeros(len(scores.z))
     strengths[rows] = score_log_p(scores.z[rows], trait.df)
@@ -61,7 +61,8 @@ def _peaks(strengths: Floats, chromosomes: list[range], reach: int) -> list[int]
     """The strongest rows, each standing for the others within `reach` on its chromosome."""
     rows = np.flatnonzero(strengths)
     bounds = np.array([0, *(chromosome.stop for chromosome in chromosomes)])
-    is_free, peaks = np.ones(len(strengths), bool), []
+    is_free = np.ones(len(strengths), bool)
+    peaks: list[int] = []
     for row in rows[np.argsort(strengths[rows].round(2), kind="stable")].tolist():
         if is_free[row] and len(peaks) < _MOST_PEAKS:
             peaks.append(row)

@@ -53,14 +53,14 @@ def search_genome(
         absent = (trait.n_basis - trait.n_lines) / _ABSENT_SAMPLES_PER_TASK
         return max(n_variants / SCORES_PER_TASK, 1 / _TRAITS_PER_TASK + absent)
 
-    pending = [trait for trait in traits if f"{_key(trait, alpha)}.json" not in done]
+    pending = [trait for trait in traits if f"{_key(space, trait, alpha)}.json" not in done]
     tasks = [
         partial(_search, space, batch, alpha)
         for group in grouped(pending, lambda trait: trait.samples_key).values()
         for batch in filled(group, share)
     ]
     stages.run("Locus search", tasks)
-    return read_searches(space, [_key(trait, alpha) for trait in traits])
+    return read_searches(space, [_key(space, trait, alpha) for trait in traits])
 
 
 def read_searches(space: Workspace, keys: Sequence[str]) -> list[Search]:
@@ -76,8 +76,8 @@ def lead_codes(space: Workspace, search_key: str) -> Floats:
     return space.shelf("searches").read_arrays(f"{search_key}.npz")["dosages"]
 
 
-def _key(trait: Trait, alpha: float) -> str:
-    return content_key(asdict(trait), alpha)
+def _key(space: Workspace, trait: Trait, alpha: float) -> str:
+    return content_key(asdict(trait), space.survey_key, alpha)
 
 
 class _TraitSearch:
@@ -96,7 +96,10 @@ class _TraitSearch:
             int(tested.sum()),
             int(has_modes.sum()),
         )
-        self.search = SignalSearch(threshold, survey.ancestry, int(tested.sum()), trait.df)
+        is_absorbed = survey.structure.is_one_locus_much and survey.kinship not in ("loco", "none")
+        self.search = SignalSearch(
+            threshold, survey.ancestry, is_absorbed, int(tested.sum()), trait.df
+        )
         self.parts: dict[Segment, Part] = {}
         for segment in space.segments():
             start, stop = segment.rows.start, min(segment.rows.stop, store.unplaced.start)
@@ -130,7 +133,7 @@ def _search(space: Workspace, traits: list[Trait], alpha: float) -> None:
             "near_misses": near_miss_rows(space, trait, each.scores, search, each.parts.values()),
         }
         codes = np.array([signal.found.code for signal in search.signals], np.float32)
-        shelf, key = space.shelf("searches"), _key(trait, alpha)
+        shelf, key = space.shelf("searches"), _key(space, trait, alpha)
         shelf.write_arrays(f"{key}.npz", dosages=codes.reshape(-1, trait.n_basis))
         shelf.write_numbers(f"{key}.json", content)
 

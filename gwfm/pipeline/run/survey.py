@@ -9,7 +9,7 @@ import numpy as np
 from gwfm.arrays import Floats, Ints
 from gwfm.io.chromosomes import chromosome_key
 from gwfm.lmm.filters import Filters, Verdict, count_alleles, judge, shows_modes
-from gwfm.lmm.genotypes import centred, fill_missing, heterozygosity
+from gwfm.lmm.genotypes import centred, fill_missing, heterozygosity, of_samples
 from gwfm.panel.ancestry import Ancestry
 from gwfm.panel.clones import find_lines
 from gwfm.panel.sex import Hemizygosity, find_hemizygosity
@@ -32,7 +32,7 @@ _NUMBERS_AFTER_AUTOSOMES = 4
 _FEWEST_CHROMOSOMES_FOR_CLONES = 5
 _STRETCHES = 32
 _STRETCH_VARIANTS = (96, 512)
-_STRETCHES_IN_GENOME = 100
+_STRETCHES_IN_GENOME = 200
 _SAMPLES_FOR_LD = 512
 
 
@@ -52,6 +52,10 @@ class Survey:
     is_sex_inferred: bool
     ancestry: Ancestry
     independence: float
+
+    @property
+    def has_both_sexes(self) -> bool:
+        return self.male is not None and bool((self.male == 1).any() and (self.male == 0).any())
 
 
 @dataclass(frozen=True)
@@ -95,17 +99,16 @@ def _survey(shelf: Folder, request: Request) -> None:
     single, male = _find_sex(store, request.male)
     chromosome, frequency, deviations, call_rates = _sample_genome(store, list(single))
     structure = find_structure(_standardised(deviations), chromosome, frequency)
-    lines = np.arange(store.n_samples)
+    lines: Ints = np.arange(store.n_samples)
     # Different samples often share a region, or the few long stretches of a small cross.
     is_small = structure.is_cross and len(store.chromosomes) < _FEWEST_CHROMOSOMES_FOR_CLONES
     if not (structure.is_regional or is_small):
         lines = find_lines(deviations, call_rates)
     kinship = request.kinship or _choose_kinship(structure)
-    distinct = _standardised(deviations[:, np.unique(lines)])
+    distinct = _standardised(of_samples(deviations, np.unique(lines)))
     # In a cross or a region, the axes of relatedness would be the variants themselves.
-    is_absorbed = structure.is_cross or structure.is_regional
     related, unrelated = Ancestry.of(distinct, lines), Ancestry.of(distinct[:0], lines)
-    ancestry = unrelated if is_absorbed else related
+    ancestry = unrelated if structure.is_one_locus_much else related
     whitening = unrelated if kinship in ("loco", "none") else related
     is_declared = np.isfinite(request.male)
     shelf.write_arrays(
@@ -165,7 +168,7 @@ def _find_sex(
 def _sample_genome(
     store: GenotypeStore, sex_chromosomes: list[str]
 ) -> tuple[Ints, Floats, Floats, Floats]:
-    """Common variants' chromosomes, frequencies and centred dosages, and the samples' call rates."""
+    """Common variants' chromosomes, frequencies and centred dosages, and samples' call rates."""
     kept = [rows for chrom, rows in store.chromosomes.items() if chrom not in sex_chromosomes]
     kept = kept or list(store.chromosomes.values())
     stops = np.cumsum([len(rows) for rows in kept])
@@ -190,7 +193,7 @@ def _standardised(dosages: Floats) -> Floats:
 def _independence(
     store: GenotypeStore, filters: Filters, whitening: Ancestry, is_cross: bool
 ) -> float:
-    """From evenly spaced stretches. LD beyond a stretch goes unseen, which errs on the safe side."""
+    """From evenly spaced stretches. LD beyond one goes unseen, which errs on the safe side."""
     placed, samples = store.unplaced.start, whitening.samples
     weights, rng = mode_weights(is_cross), np.random.default_rng(0)
     # The estimate hardly depends on the threshold, so a rough one serves.
@@ -202,7 +205,7 @@ def _independence(
     for index, centre in enumerate(((np.arange(count) + 0.5) * placed / count).astype(int)):
         own = next(rows for rows in store.chromosomes.values() if centre in rows)
         start, stop = max(centre - width // 2, own.start), min(centre + width // 2, own.stop)
-        dosages = store.dosages(start, stop)[:, samples]
+        dosages = of_samples(store.dosages(start, stop), samples)
         counts = count_alleles(dosages, np.ones((1, len(samples)), np.float32))
         tested = judge(counts, np.array([len(samples)]), filters)[0] == Verdict.TESTED
         modes = shows_modes(counts.carriers, counts.homozygotes, len(samples), filters.min_carriers)

@@ -46,10 +46,11 @@ class Trait:
     @classmethod
     def from_row(cls, row: Row) -> "Trait":
         """Format 1 has a record for each sample, and calls its lines samples."""
-        if "counts" not in row:
-            row = dict(row, counts=(row["n_samples"], row["n_samples"], row["n_covariates"]))
-            row["n_lines"] = row.pop("n_samples")
-        return cls(**row | {"counts": tuple(row["counts"])})
+        row = dict(row)
+        if (n_samples := row.pop("n_samples", None)) is not None:
+            row |= {"n_lines": n_samples, "counts": (n_samples, n_samples, row["n_covariates"])}
+        row["counts"] = tuple(row["counts"])
+        return cls(**row)
 
     @property
     def design_name(self) -> str:
@@ -155,8 +156,8 @@ class Workspace:
     def rotate(self, trait: Trait, segment: Segment) -> RotatedTrait:
         design = self.shelf("designs").read_arrays(trait.design_name)
         basis = self.basis(trait, segment)
-        columns = (design[name] for name in ("samples", "values", "covariates"))
-        return RotatedTrait.of(basis, *columns, unit=float(design.get("unit", 1)))
+        values, unit = design["values"], float(design.get("unit", 1))
+        return RotatedTrait.of(basis, design["samples"], values, design["covariates"], unit)
 
     def save_fit(
         self, trait: Trait, segment: Segment, rotated: RotatedTrait, fit: VarianceFit
