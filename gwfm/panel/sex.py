@@ -121,7 +121,7 @@ def _frequencies(calls: Floats) -> Floats:
 
 
 def _common(calls: Floats) -> Floats:
-    return calls[np.abs(_frequencies(calls) - 0.5) < 0.45]
+    return np.asarray(calls[np.abs(_frequencies(calls) - 0.5) < 0.45])
 
 
 def _expected(calls: Floats) -> float:

@@ -1,5 +1,6 @@
 """From a whitened locus to its rows of loci.tsv, genes.tsv and variants.tsv."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -17,6 +18,8 @@ from gwfm.pipeline.run.loci import Locus
 from gwfm.pipeline.run.whitening import WhitenedLocus
 from gwfm.signals.modes import Effect
 from gwfm.store.results import Row
+
+_LEFT_BY_A_MAJOR_GENE = 0.5
 
 
 def locus_result(
@@ -65,7 +68,7 @@ def locus_result(
         "variant_set_size": int(np.count_nonzero(posterior.variant_in_set)),
         "method": posterior.method,
         "sampling_error": float(posterior.error),
-        "notes": "; ".join([*posterior.notes, *_rival_notes(locus)]),
+        "notes": "; ".join([*posterior.notes, *_rival_notes(locus), *_tagging_notes(locus)]),
     }
     variant_columns = {
         "frequency": whitened.frequency,
@@ -124,6 +127,16 @@ def _rival_notes(locus: Locus) -> list[str]:
     if not rivals:
         return []
     return [f"the signal could also come from outside the locus, at {some(rivals)}"]
+
+
+def _tagging_notes(locus: Locus) -> list[str]:
+    left = math.prod(1 - signal["explained"] for signal in locus.own)
+    if len(locus.own) < 2 or left > _LEFT_BY_A_MAJOR_GENE:
+        return []
+    return [
+        "the locus explains most of the trait, so its signals may be markers that piece together "
+        "one variant that was not genotyped"
+    ]
 
 
 def _gene_columns(genes: Row, shares: GeneShares, posterior: LocusPosterior) -> Row:

@@ -181,6 +181,7 @@ def _describe(store: GenotypeStore, positions: Ints, signal: Signal) -> Row:
         "start": int(positions[first]),
         "end": int(positions[last]),
         "log_p": found.log_p,
+        "explained": found.explained,
         "effect": asdict(found.effect),
         "rivals": dict(zip(variant_names(store, rivals), rivals, strict=True)),
     }
