@@ -1,4 +1,4 @@
-"""Recall, set size, calibration and false loci of the whole pipeline, and the known genes.
+"""Recall, set size and calibration of the whole pipeline, and the known genes.
 
 python -m benchmarks.calibration --out /tmp/calibration
 """
@@ -94,7 +94,7 @@ def show(bench: Bench, name: str, table: pd.DataFrame) -> None:
 
 def main() -> None:
     parser = bench_parser(__doc__)
-    parser.add_argument("--only", default="", help="text in the experiment's name, such as null")
+    parser.add_argument("--only", default="", help="text in the experiment's name, such as F2")
     arguments = parser.parse_args()
     bench = bench_from(arguments)
     cells, bins = measure(bench, [each for each in experiments() if arguments.only in each.name])

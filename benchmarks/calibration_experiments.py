@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 from zlib import crc32
 
-import numpy as np
 import pandas as pd
 
 from gwfm.pipeline.importing import import_genotypes
@@ -58,6 +57,8 @@ def experiments() -> list[Experiment]:
     hidden = {"hide": True}
     weak = {"min_ncp": 5, "max_ncp": 8, "max_ld": 0.95}
     rare = {"min_maf": 0.02, "max_maf": 0.1}
+    # Cutting a trait in two costs a third or more of its non-centrality.
+    binary = {"distribution": "binary", "case_share": 0.3, "min_ncp": 9, "max_ncp": 13}
     listed = []
     for panel in ("mouse", "Arabidopsis", "F2"):
         listed += [
@@ -73,8 +74,8 @@ def experiments() -> list[Experiment]:
             Experiment(panel, "rare hidden", "spread", (1,), 100, rare | hidden),
         ]
         listed += [
-            Experiment(panel, f"null {name}", "nearest", (0,), 500, {"distribution": name})
-            for name in ("normal", "lognormal", "binary")
+            Experiment(panel, "0-1 genotyped", "nearest", (1, 2), 300, binary),
+            Experiment(panel, "0-1 hidden", "spread", (1, 2), 255, binary | hidden),
         ]
     return [
         *listed,
@@ -128,16 +129,10 @@ class Bench:
             seed=crc32(f"{experiment.name} {self.seed} {start}".encode()),
             **options | experiment.options,
         )
-        kinship = None
-        if experiment.panel == "human sequence":
-            # Three megabases cannot give a kinship, and these people are unrelated.
-            kinship = folder / "unrelated.txt"
-            np.savetxt(kinship, np.eye(len(pd.read_table(simulation.phenotypes))), "%d")
         run(
             simulation.config,
             out=folder / "results",
             assignment=experiment.assignment,
-            kinship=kinship,
             workers=self.workers,
             associations=False,
             report=False,

@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from gwfm.arrays import Flags, Floats, Ints
 from gwfm.lmm.basis import Basis
 from gwfm.lmm.genotypes import row_squares
+from gwfm.lmm.lapack import inverse_triangle
 
 # A variant that keeps less than this share of its whitened variance, once the covariates are
 # removed, is rounding noise in single precision.
@@ -89,7 +89,7 @@ class TraitModel:
         weights = trait.weights(h)
         whitened = trait.covariates * weights
         factor = np.linalg.cholesky(whitened @ whitened.T)
-        covariates = np.ascontiguousarray(solve_triangular(factor, whitened, lower=True))
+        covariates = inverse_triangle(factor) @ whitened
         residual, shrinkage = _rescaled(trait.values * weights, covariates, trait.df)
         sigma = trait.scale * shrinkage
         return cls(trait.basis, trait.present, weights, covariates, residual, trait.df, sigma)

@@ -14,9 +14,12 @@ from gwfm.signals.modes import CODINGS
 from gwfm.signals.tail import rough_discount
 
 # Variants are tested from this share of the threshold's chi-square, since fitting h again raises a
-# score. The strongest can gain the most, where it is much of the kinship.
-_MARGIN = 0.8
-_MARGIN_OF_THE_BEST, _MARGIN_IF_ABSORBED = 0.7, 0.35
+# score. The second number is for the strongest, which gains most if it is much of the kinship.
+MARGINS = (0.8, 0.7)
+MARGINS_IF_ABSORBED = (0.8, 0.35)
+MARGINS_IF_LEFT_OUT = (0.9, 0.9)
+# A rough discount can be this much too severe.
+_ROUGHNESS = 0.9
 _FIRST_BATCH, _LARGEST_BATCH = 4, 1024
 _TESTED_AT_ONCE = 3
 _MOST_TESTED_ON_A_CHROMOSOME = 18
@@ -81,15 +84,13 @@ def examine_peaks(
     examine: Callable[[Ints], list[Candidate]],
     passes: Callable[[Candidate], bool],
     slack: float,
-    is_absorbed: bool,
+    margins: tuple[float, float],
 ) -> list[Candidate]:
     """Test each chromosome's variants, the most promising first, until one passes.
 
-    `slack`, at most 1, lowers the margin for a screen that is less exact than the first.
-    `is_absorbed` says that one locus can be much of the kinship.
+    `slack`, at most 1, lowers the margins for a screen that is less exact than the first.
     """
-    for_the_best = _MARGIN_IF_ABSORBED if is_absorbed else _MARGIN_OF_THE_BEST
-    lowest = min(_MARGIN * slack, max(float(screen.reach.max(initial=0)), for_the_best * slack))
+    lowest = float(np.clip(screen.reach.max(initial=0), margins[1] * slack, margins[0] * slack))
     rows = np.flatnonzero(screen.reach >= lowest)
     # Rounded, so that the first of identical variants leads whatever the last digits say.
     rows = rows[np.argsort(-np.sqrt(screen.reach[rows]).round(4), kind="stable")]
@@ -102,7 +103,7 @@ def examine_peaks(
         heads = np.concatenate([queue[:size] for queue in queues.values()])
         shares = genotype_shares(scores, heads, len(residuals))
         rough = rough_discount(screen.z[heads], shares, LEVELS[screen.mode[heads]], residuals)
-        is_hopeful = screen.reach[heads] * np.minimum(rough / _MARGIN**0.5, 1) >= lowest * 0.999
+        is_hopeful = screen.reach[heads] * np.minimum(rough / _ROUGHNESS, 1) >= lowest * 0.999
         hopeful, chosen = heads[is_hopeful], {}
         for owner, queue in queues.items():
             own = queue[:size][np.isin(queue[:size], hopeful)]

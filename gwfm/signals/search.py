@@ -1,19 +1,28 @@
 """A trait's independent signals: forward selection, with h fitted again as signals join."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import compress
 
 import numpy as np
 
 from gwfm.arrays import Flags, Floats, Ints
+from gwfm.lmm.genotypes import centred
 from gwfm.lmm.model import COLLINEAR, RotatedTrait, TraitModel
 from gwfm.lmm.reml import Likelihood
 from gwfm.lmm.scan import Scores
-from gwfm.lmm.wald import log_p
 from gwfm.panel.ancestry import Ancestry
 from gwfm.signals.candidates import Candidate, Examiner
-from gwfm.signals.screen import Screen, examine_peaks, genotype_shares
-from gwfm.signals.span import Span, bridged, span_of
+from gwfm.signals.joint import above_background, joint_log_p
+from gwfm.signals.screen import (
+    MARGINS,
+    MARGINS_IF_ABSORBED,
+    MARGINS_IF_LEFT_OUT,
+    Screen,
+    examine_peaks,
+    genotype_shares,
+)
+from gwfm.signals.span import Span, bridged, span, span_of
 from gwfm.signals.threshold import FURTHER_SHARE, Threshold
 
 _MAX_SIGNALS = 1000
@@ -23,6 +32,8 @@ _MIN_DF_PER_SIGNAL = 5
 _JOINS_ALONE = 0.1
 _MOST_R2_IN_A_ROUND = 0.04
 _LEAST_SLACK = 0.6
+_WORTH_A_VISIT = 0.55
+_ROWS_AT_ONCE = 1024
 
 
 def signal_limit(df: int) -> int:
@@ -37,6 +48,7 @@ class Signal:
     found: Candidate
     screen: Screen
     span: Span | None = None
+    needs_loco: bool = False
 
     @property
     def chromosome(self) -> range:
@@ -59,6 +71,8 @@ class Part:
     h: float = field(init=False)
     information: Floats = field(init=False)
     screen: Screen = field(init=False)
+    n_joined: int | None = None
+    """How many signals had joined by its last visit."""
     likelihood: Likelihood | None = None
     examined: dict[int, Candidate] = field(default_factory=dict)
 
@@ -77,14 +91,21 @@ class SignalSearch:
         self.ancestry = ancestry
         self.n_tested = n_tested
         self.signals: list[Signal] = []
-        self.dropped: list[Signal] = []
+        self.joined: list[Signal] = []
         self.proposed: list[Signal] = []
         self.lapsed: list[tuple[float, Signal]] = []
         self._limit = signal_limit(df)
 
     @property
     def is_full(self) -> bool:
-        return max(len(self.signals), len(self.dropped)) >= self._limit
+        return len(self.signals) >= self._limit or len(self.joined) >= 2 * self._limit
+
+    def needs_visit(self, part: Part) -> bool:
+        """Not if the signals that joined since its last could hardly lift anything in it."""
+        if part.n_joined is None or any(signal.part is part for signal in self.signals):
+            return True
+        left = np.prod([1 - signal.found.explained for signal in self.joined[part.n_joined :]])
+        return bool(part.screen.reach.max(initial=0) > _WORTH_A_VISIT * left)
 
     def passes(self, candidate: Candidate, is_further: bool) -> bool:
         share = FURTHER_SHARE if is_further else 1
@@ -98,7 +119,6 @@ class SignalSearch:
             # An early lead can be a blend of later ones, and add nothing once they are in.
             weakest = max(lapsed, key=lambda pair: round(pair[0], 3))[1]
             self.signals = [signal for signal in self.signals if signal is not weakest]
-            self.dropped.append(weakest)
             return True
         joined = proposed[:1]
         if joined and joined[0].found.explained < _JOINS_ALONE:
@@ -106,19 +126,48 @@ class SignalSearch:
                 if self.passes(signal.found, True) and _is_unlinked(signal, joined):
                     joined.append(signal)
         self.signals += joined
-        if not joined:
-            self._bridge()
+        self.joined += joined
         return bool(joined)
 
-    def _bridge(self) -> None:
+    def weigh_background(self, trait: RotatedTrait, read: Callable[[Ints], Floats]) -> float:
+        """After a search with chromosomes left out, try the whole kinship, and return its h.
+
+        A signal that holds there is mapped there. The others stand for "a QTL on this chromosome",
+        which says nothing more beside such a signal. `read` takes rows of the whole genome.
+        """
+        starts = np.array([signal.part.start + signal.chromosome.start for signal in self.signals])
+        found = [signal.found for signal in self.signals]
+        holds, h = above_background(trait, found, starts, self.threshold.p)
+        model = TraitModel.of(trait, h)
+        for signal, is_above in zip(self.signals, holds, strict=True):
+            signal.needs_loco = not is_above
+            if is_above:
+                signal.span = self._narrowed(signal, model, read)
+        kept = holds | ~np.isin(starts, starts[holds])
+        self.signals = list(compress(self.signals, kept))
+        return h
+
+    def _narrowed(self, signal: Signal, model: TraitModel, read: Callable[[Ints], Floats]) -> Span:
+        part, wide = signal.part, signal.span
+        assert wide is not None
+        rows = wide.first + np.flatnonzero(part.scores.information[wide.first : wide.last + 1])
+        lead = model.whiten(signal.found.dosage[None])[0][0]
+        pieces = np.array_split(part.start + rows, 1 + len(rows) // _ROWS_AT_ONCE)
+        blocks = (model.whiten(centred(read(piece), model.basis.samples))[0] for piece in pieces)
+        r2 = np.concatenate([np.square(block @ lead) for block in blocks])
+        ends = span(r2, int(np.searchsorted(rows, signal.found.row)), model.df, self.n_tested)
+        return replace(wide, first=int(rows[ends[0]]), last=int(rows[ends[1]]))
+
+    def bridge(self) -> None:
+        """Call it last: it joins the shadows of major signals to their loci."""
         by_chromosome: dict[int, list[Signal]] = {}
         for signal in self.signals:
             by_chromosome.setdefault(signal.part.start + signal.chromosome.start, []).append(signal)
         for own in by_chromosome.values():
             spans = [signal.span for signal in own if signal.span is not None]
             explained = [signal.found.explained for signal in own]
-            for signal, span in zip(own, bridged(spans, explained, self.n_tested), strict=True):
-                signal.span = span
+            for signal, wider in zip(own, bridged(spans, explained, self.n_tested), strict=True):
+                signal.span = wider
 
 
 class Visit:
@@ -126,6 +175,7 @@ class Visit:
 
     def __init__(self, search: SignalSearch, part: Part, trait: RotatedTrait) -> None:
         self._search, self._part = search, part
+        part.n_joined = len(search.joined)
         self._own = [signal for signal in search.signals if signal.part is part]
         self._fresh = [signal for signal in self._own if signal.span is None]
         part.likelihood = likelihood = part.likelihood or Likelihood(trait)
@@ -134,7 +184,7 @@ class Visit:
         explained = 0.0
         self.probes: Floats = np.empty(given.shape, np.float32)
         self._rescaling = 1.0
-        if search.signals or search.dropped:
+        if search.joined:
             if search.signals:
                 given = trait.basis.rotate(np.array([s.found.code for s in search.signals]))
             part.h = likelihood.fit(given, part.h)
@@ -183,6 +233,9 @@ class Visit:
             return search.passes(candidate, is_further=bool(search.signals))
 
         slack = max(min(self._rescaling, 1 / self._rescaling) ** 0.5, _LEAST_SLACK)
+        margins = MARGINS_IF_ABSORBED if search.is_absorbed else MARGINS
+        if part.is_left_out:
+            margins, slack = MARGINS_IF_LEFT_OUT, slack**0.5
         residuals = examiner.model.sample_residuals
         found = examine_peaks(
             part.screen,
@@ -192,7 +245,7 @@ class Visit:
             examine,
             passes,
             slack,
-            search.is_absorbed,
+            margins,
         )
         part.examined |= {candidate.row: candidate for candidate in found}
         passed = sorted(filter(passes, found), key=_order)
@@ -226,15 +279,8 @@ class Visit:
         search = self._search
         if len(search.signals) < 2:
             return
-        rows = units.astype(float)
-        inverse = np.linalg.inv(rows @ rows.T + 1e-9 * np.eye(len(rows)))
-        z = rows @ plain.residual
-        effects, df = inverse @ z, plain.df - len(rows)
-        variance = max(plain.df - z @ effects, COLLINEAR * plain.df) / df
-        discounts = np.array([signal.found.discount for signal in search.signals])
-        t = np.sqrt(discounts * effects**2 / (np.diagonal(inverse) * variance))
-        for signal, strength in zip(search.signals, log_p(t, df).tolist(), strict=True):
-            strength -= signal.found.log_weight
+        strengths = joint_log_p(plain, units, [signal.found for signal in search.signals])
+        for signal, strength in zip(search.signals, strengths.tolist(), strict=True):
             if signal.part is self._part and strength > np.log(search.threshold.p):
                 search.lapsed.append((strength, signal))
 

@@ -92,9 +92,10 @@ def _run_stages(execution: Execution, settings: RunSettings, inputs: Inputs) -> 
     folder, stages = execution.folder, execution.stages
     store = provide_store(execution, settings)
     annotations, regions = place_inputs(settings, inputs, store)
-    seconds_a_trait = _PYTHON_SECONDS_A_TRAIT + _PYTHON_SECONDS_A_TEST * store.n_variants
-    stages.expect(len(inputs.designs) * seconds_a_trait, load_kernels)
     space = _surveyed_workspace(execution, settings, store, inputs.male)
+    seconds_a_trait = _PYTHON_SECONDS_A_TRAIT * len(space.segments())
+    seconds_a_trait += _PYTHON_SECONDS_A_TEST * store.n_variants
+    stages.expect(len(inputs.designs) * seconds_a_trait, load_kernels)
     annotation_keys = save_annotations(space.shelf("annotations"), annotations)
     traits, unusable = store_designs(space, inputs.designs)
     unusable = inputs.unusable | unusable
@@ -136,7 +137,9 @@ def _surveyed_workspace(
     folder = execution.folder
     filters = Filters(settings.min_maf, settings.min_carriers, settings.max_missing)
     request = Request(store, filters, _chosen_kinship(settings), male)
-    survey = survey_panel(folder.work / SURVEYS, execution.stages, request)
+    survey = survey_panel(
+        folder.work / SURVEYS, execution.stages, request, settings.cluster.is_local
+    )
     supplied = [file_key(url) for url in kinship_files(settings)]
     source = supplied or (survey.kinship == "none", filters.min_maf, filters.max_missing)
     single = {c: [own.is_halved, content_key(own.samples)] for c, own in survey.single.items()}

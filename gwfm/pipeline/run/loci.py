@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from gwfm.io.regions import Region
 from gwfm.pipeline.run.search import Search
-from gwfm.pipeline.run.workspace import Trait, Workspace
+from gwfm.pipeline.run.workspace import WHOLE_GENOME, Segment, Trait, Workspace
 from gwfm.signals.search import signal_limit
 from gwfm.store.results import Row
 
@@ -15,7 +15,8 @@ class Locus:
     """`own` are its signals. `given` indexes the trait's other signals, which become covariates.
 
     Without them a strong neighbour would leak into the locus, and any strong effect elsewhere
-    would count as noise. `h` is the search's, and `threshold` the p-value that a signal passed.
+    would count as noise. `segment` and `h` give the model in which it is significant, at
+    `threshold`.
     """
 
     trait: Trait
@@ -25,6 +26,7 @@ class Locus:
     rows: range
     own: list[Row]
     given: list[int]
+    segment: Segment
     h: float | None
     threshold: float
 
@@ -62,9 +64,17 @@ def locus_at(space: Workspace, search: Search, region: Region) -> Locus:
         overlaps = signal["first"] < rows.stop and rows.start <= signal["last"]
         return overlaps or any(rival in rows for rival in signal["rivals"].values())
 
-    elsewhere = [index for index, signal in enumerate(signals) if not may_lie_here(signal)]
+    needs_loco = any(signal.get("needs_loco") for signal in own)
+    segment = space.segment_of(rows.start) if needs_loco else WHOLE_GENOME
+    elsewhere = [
+        index
+        for index, signal in enumerate(signals)
+        if not may_lie_here(signal) and (needs_loco or not signal.get("needs_loco"))
+    ]
     strongest = sorted(elsewhere, key=lambda index: signals[index]["log_p"])
     given = sorted(strongest[: signal_limit(search.trait.df)])
-    h = search.h.get(space.segment_of(rows.start).name)
+    h = search.h.get(segment.name)
     n_tested, threshold = search.row["n_tested"], search.row["threshold"]
-    return Locus(search.trait, search.key, n_tested, region, rows, own, given, h, threshold)
+    return Locus(
+        search.trait, search.key, n_tested, region, rows, own, given, segment, h, threshold
+    )

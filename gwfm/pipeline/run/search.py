@@ -14,7 +14,7 @@ from gwfm.pipeline.keys import content_key
 from gwfm.pipeline.run.near_misses import near_miss_rows
 from gwfm.pipeline.run.scan import SCORES_PER_TASK
 from gwfm.pipeline.run.trait_summary import summarise_trait, variant_names
-from gwfm.pipeline.run.workspace import Segment, Trait, Workspace
+from gwfm.pipeline.run.workspace import WHOLE_GENOME, Segment, Trait, Workspace
 from gwfm.pipeline.stages import Stages
 from gwfm.signals.modes import mode_weights
 from gwfm.signals.search import Part, Signal, SignalSearch, Visit
@@ -119,12 +119,17 @@ def _search(space: Workspace, traits: list[Trait], alpha: float) -> None:
     searches = active = [_TraitSearch(space, trait, alpha) for trait in traits]
     while active:
         for segment in active[0].parts:
-            _visit(space, segment, active)
+            if due := [each for each in active if each.search.needs_visit(each.parts[segment])]:
+                _visit(space, segment, due)
         active = [each for each in active if each.search.conclude()]
     positions = _positions(space.store)
     for each in searches:
         trait, search = each.trait, each.search
         h = {segment.name: part.h for segment, part in each.parts.items()}
+        if space.loco:
+            whole = space.rotated(trait, WHOLE_GENOME)
+            h[WHOLE_GENOME.name] = search.weigh_background(whole, space.dosages_at)
+        search.bridge()
         content = {
             "trait": asdict(trait),
             "row": summarise_trait(space, trait, each.scores, positions, search),
@@ -181,6 +186,7 @@ def _describe(store: GenotypeStore, positions: Ints, signal: Signal) -> Row:
         "start": int(positions[first]),
         "end": int(positions[last]),
         "log_p": found.log_p,
+        "needs_loco": signal.needs_loco,
         "explained": found.explained,
         "effect": asdict(found.effect),
         "rivals": dict(zip(variant_names(store, rivals), rivals, strict=True)),

@@ -1,5 +1,6 @@
 """The survey stage: what a sample of the variants says about the samples and the genome."""
 
+import logging
 from dataclasses import asdict, dataclass
 from functools import lru_cache, partial
 from typing import Literal
@@ -7,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from gwfm.arrays import Floats, Ints
+from gwfm.cluster.tasks import blas
 from gwfm.io.chromosomes import chromosome_key
 from gwfm.lmm.filters import Filters, Verdict, count_alleles, judge, shows_modes
 from gwfm.lmm.genotypes import centred, fill_missing, heterozygosity, of_samples
@@ -20,6 +22,8 @@ from gwfm.signals.modes import mode_weights
 from gwfm.signals.threshold import Threshold, independent_tests
 from gwfm.store.folder import Folder
 from gwfm.store.genotypes import GenotypeStore
+
+log = logging.getLogger(__name__)
 
 SURVEYS = "surveys"
 Kinship = Literal["genome", "loco", "region", "supplied", "none"]
@@ -72,9 +76,17 @@ class Request:
         return content_key(self.store.digest, asdict(self.filters), self.kinship, self.male)
 
 
-def survey_panel(shelf: Folder, stages: Stages, request: Request) -> Survey:
-    if not shelf.exists(f"{request.key}.npz"):
-        stages.run("Survey", [partial(_survey, shelf, request)])
+def survey_panel(shelf: Folder, stages: Stages, request: Request, is_local: bool) -> Survey:
+    """A local run surveys before it starts its workers, whose kind depends on what it finds."""
+    task = partial(_survey, shelf, request)
+    if shelf.exists(f"{request.key}.npz"):
+        log.info("Survey: reusing the stored one")
+    elif is_local:
+        # On one thread, as a worker has, the last digits do not depend on the machine.
+        with blas().limit(limits=1):
+            stages.run_here("Survey", task)
+    else:
+        stages.run("Survey", [task])
     return load_survey(shelf, request.key)
 
 

@@ -15,7 +15,7 @@ from gwfm.pipeline.batches import reads
 from gwfm.pipeline.run.inputs import MAX_LOCUS_VARIANTS
 from gwfm.pipeline.run.loci import Locus
 from gwfm.pipeline.run.search import lead_codes
-from gwfm.pipeline.run.workspace import WHOLE_GENOME, Segment, Trait, Workspace
+from gwfm.pipeline.run.workspace import Segment, Trait, Workspace
 from gwfm.signals.modes import Effect, coded_as_leads
 from gwfm.signals.tempering import tempering
 
@@ -47,11 +47,9 @@ class Whitener:
         return lead_codes(self._space, self._search_key)
 
     def _model(self, locus: Locus) -> TraitModel:
-        space = self._space
-        segment = WHOLE_GENOME if locus.h is None else space.segment_of(locus.rows.start)
-        if self._latest is None or self._latest[0] != segment:
-            model = space.model(self._trait, segment, locus.h)
-            self._latest = segment, model, model.whiten(self._codes)[0]
+        if self._latest is None or self._latest[0] != locus.segment:
+            model = self._space.model(self._trait, locus.segment, locus.h)
+            self._latest = locus.segment, model, model.whiten(self._codes)[0]
         _, model, leads = self._latest
         return model.given(leads[locus.given])
 
