@@ -23,8 +23,8 @@ _REACH = 3
 _POINTS_IN_A_STEP = 1024
 # From an estimate this high, the likelihood is too flat to climb with confidence.
 _HIGHEST_START = 0.95
-# The trait is taken to hold this share of pure noise. Without it, signals that explain all of a
-# trait would leave h to be fitted to rounding errors.
+# The trait is taken to hold at least this share of pure noise, or signals that explain all of it
+# would leave h to be fitted to rounding errors.
 _NOISE = 1e-6
 
 
@@ -119,8 +119,9 @@ class Likelihood:
             height -= np.log(np.diagonal(factor)).sum()
         information = np.diagonal(gram)[1:]
         information = np.where(information > 10 * COLLINEAR * totals[k + 1 :], information, np.inf)
-        left = np.maximum(gram[0, 0] - np.append(0, gram[0, 1:] ** 2 / information), 0)
-        return np.asarray(height - (self._df - k) / 2 * np.log(left + _NOISE * precisions.mean()))
+        left = gram[0, 0] - np.append(0, gram[0, 1:] ** 2 / information)
+        left = np.maximum(left, _NOISE * precisions.mean())
+        return np.asarray(height - (self._df - k) / 2 * np.log(left))
 
     def _node(self, node: int) -> tuple[Floats, Floats, float]:
         """The diagonal of V^-1, the inverse of the covariates' factor, and their log height."""

@@ -85,7 +85,7 @@ def verdict(locus: Locus, settings: Row) -> str:
     row = locus.row
     if not locus.has_variants:
         return "No variant in this region passed the filters, so nothing can be said of its genes."
-    if not (settings["genes"] or settings["gene_map"]):
+    if not (row["set_size"] or settings["genes"] or settings["gene_map"]):
         return (
             f"{count(row['variant_set_size'], 'variant')} of the {row['n_variants']:,} here make "
             f"its {wording.level(settings['rho'])} set. Give --genes to rank genes."

@@ -40,7 +40,7 @@ def above_background(
             return kept, h
         model, indices = TraitModel.of(trait, h), np.flatnonzero(kept)
         units = model.whiten_rotated(rotated[kept])[0]
-        strengths = joint_log_p(model, units, [signals[index] for index in indices])
+        strengths = joint_log_p(model, units, [signals[index] for index in indices.tolist()])
         failing = indices[np.argsort(-strengths)][: np.sum(strengths > np.log(threshold))]
         if not len(failing):
             return kept, h

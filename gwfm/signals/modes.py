@@ -12,7 +12,7 @@ CODINGS = np.array([[1.0, 0.0], [1.0, 1.0], [1.0, -1.0], [0.0, 1.0]])
 # Each mode's threshold as a share of the additive one. The additive test finds most effects in an
 # outbred panel, where one homozygote is usually rare; in a cross both are common.
 _WEIGHTS = np.array([1.0, 0.1, 0.1, 0.04])
-_WEIGHTS_IN_A_CROSS = np.array([1.0, 0.8, 0.8, 0.4])
+_WEIGHTS_IN_A_CROSS = np.array([1.0, 1.0, 1.0, 1.0])
 # The chi-square by which a coding must beat a simpler one to replace it.
 _TO_LEAVE_ADDITIVE = 4.0
 _TO_FIT_THE_DEGREE = 9.0

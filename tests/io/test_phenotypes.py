@@ -96,8 +96,8 @@ def test_two_id_columns_that_disagree_are_refused(study):
         study(table(id=IDS, sample=IDS[::-1], HDL=HDL))
 
 
-def test_replicates_are_refused(study):
-    with pytest.raises(InputError, match=r"line 26: 'm0' .* also on line 2.*mean"):
+def test_replicates_are_refused_unless_asked_for(study):
+    with pytest.raises(InputError, match=r"line 26: 'm0' .* also on line 2.*one row"):
         study(table(strain=[*IDS, "m0"], HDL=[*HDL, 7]))
 
 
@@ -199,7 +199,7 @@ def test_design_has_an_intercept_and_a_column_for_each_further_level(study):
     design = trait_design(study(content, covariates=covariates, categorical=["batch"]), "HDL")
     assert design.covariate_names == ["intercept", "sex=M", "age", "batch=2", "batch=3"]
     assert design.samples.tolist() == list(range(2, N))
-    assert design.values.tolist() == HDL[2:]
+    assert (design.values * design.unit).tolist() == HDL[2:]
     assert design.covariates[:2].tolist() == [[1, 0, AGE[2], 0, 1], [1, 1, AGE[3], 0, 0]]
 
 

@@ -10,7 +10,7 @@ from gwfm.lmm.filters import Filters, Verdict
 from gwfm.lmm.genotypes import centred
 from gwfm.lmm.kinship import KinshipSum
 from gwfm.lmm.model import RotatedTrait, TraitModel
-from gwfm.lmm.reml import fit_variance
+from gwfm.lmm.reml import Likelihood, fit_variance
 from gwfm.lmm.scan import Scanner
 from gwfm.lmm.wald import effects, log_p, score_threshold, wald_statistic
 from tests.panels import polygenic, related_dosages
@@ -143,3 +143,44 @@ def test_traits_borrow_a_basis_only_when_they_lack_few_samples():
     chosen = share_bases([*nearly_all, np.arange(150)], 10_000, 1)
     assert [len(samples) for samples in chosen] == [2000] * 4 + [150]
     assert len(share_bases(nearly_all[:1], 10_000, 1)[0]) == 1900
+
+
+@pytest.mark.parametrize("absent", [0, 25])
+def test_a_refit_matches_the_dense_likelihood_with_the_variant_in_it(absent):
+    case = Case(7, absent=absent)
+    given, variant = np.flatnonzero(case.rows.std(axis=1) > 0.6)[[3, 60]]
+    y = case.y + 25 * case.rows[given] + 20 * case.rows[variant]
+    trait = RotatedTrait.of(case.basis, case.samples, y, case.covariates)
+    rotated = case.basis.rotate(centred(case.dosages[[given, variant]], case.basis.samples))
+    covariates = np.column_stack([case.covariates, case.rows[given]])
+    likelihood = Likelihood(trait)
+    h = likelihood.fit(rotated[:1], near=0.01)
+    assert h == pytest.approx(naive.reml(case.k, y, covariates), abs=2e-4)
+    refits = likelihood.refit(rotated[:1], rotated[::-1], h)
+    ratio, wald = naive.refitted_scores(case.k, y, covariates, case.rows[variant])
+    assert_allclose([refits.ratio, refits.wald], [[ratio, 0], [wald, 0]], rtol=2e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize("has_kinship", [True, False])
+def test_weights_match_generalised_least_squares(has_kinship):
+    case = Case(8)
+    weights = np.random.default_rng(8).uniform(0.3, 4, 120)
+    basis = Basis.without_kinship(case.samples, weights)
+    if has_kinship:
+        basis = Basis.of(case.k.copy(), case.samples, weights)
+    trait = RotatedTrait.of(basis, case.samples, case.y, case.covariates)
+    fit = fit_variance(trait)
+    model = TraitModel.of(trait, fit.h)
+    scores = Scanner([model], FILTERS, 400).scan(case.dosages)[0]
+    tested = np.flatnonzero(scores.verdict == Verdict.TESTED)[::20]
+    found = effects(scores.z[tested], scores.information[tested], model.df, model.sigma)
+
+    # Scaled by the roots of the weights, the samples follow the unweighted model.
+    roots = np.sqrt(weights)
+    k = has_kinship * case.k * np.outer(roots, roots)
+    y, covariates = case.y * roots, case.covariates * roots[:, None]
+    h = naive.reml(k, y, covariates) if has_kinship else 0
+    expected = [naive.wald(k, h, y, covariates, case.rows[row] * roots) for row in tested]
+    assert_allclose(np.transpose([found.beta, found.se, found.p]), expected, rtol=3e-3, atol=1e-3)
+    genetic = h * (np.trace(case.k) / 120 - case.k.mean())
+    assert fit.heritability == pytest.approx(genetic / (genetic + 1 - h), abs=1e-3)

@@ -56,3 +56,21 @@ def scores_and_ld(k, h, y, covariates, rows):
     lengths = np.sqrt(np.diagonal(gram))
     sigma = np.sqrt(y @ p @ y / (len(y) - covariates.shape[1]))
     return rows @ p @ y / lengths / sigma, gram / np.outer(lengths, lengths)
+
+
+def refitted_scores(k, y, covariates, x):
+    """The squared scores that give the likelihood ratio for x, and its Wald test at the new h."""
+    contrasts = np.linalg.svd(covariates)[0][:, covariates.shape[1] :].T
+    df = len(contrasts)
+
+    def fit(h):
+        factor = np.linalg.cholesky(contrasts @ covariance(k, h) @ contrasts.T)
+        values, variant = np.linalg.solve(factor, contrasts @ np.column_stack([y, x])).T
+        r2 = (values @ variant) ** 2 / (values @ values) / (variant @ variant)
+        return 2 * np.log(np.diagonal(factor)).sum() + df * np.log(values @ values), r2
+
+    without, beside = (
+        optimize.minimize_scalar(loss, bounds=(1e-4, 1 - 1e-4), options={"xatol": 1e-8})
+        for loss in (lambda h: fit(h)[0], lambda h: fit(h)[0] + df * np.log1p(-fit(h)[1]))
+    )
+    return -df * np.expm1((beside.fun - without.fun) / df), df * fit(beside.x)[1]
