@@ -55,6 +55,8 @@ def _describe(result: Row) -> list[str]:
             f"  lead {locus['lead_variant']} (p = {locus['lead_p']:.1e}{mode}), "
             f"{locus['expected_signals']:.1f} signals expected"
         )
+    if locus.get("environments"):
+        lines.append(f"  strongest at {locus['environments']}")
     if genes and genes["gene"]:
         pairs = zip(genes["gene"], genes["probability"], strict=True)
         top = some((f"{gene} {probability:.2f}" for gene, probability in pairs), _GENES_SHOWN)

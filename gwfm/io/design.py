@@ -1,10 +1,11 @@
 """One trait's samples, values and covariate matrix, ready for the mixed model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
-from gwfm.arrays import Floats, Ints
+from gwfm.arrays import Flags, Floats, Ints
 from gwfm.errors import InputError, some
 from gwfm.io.covariates import crowded_factors, encode, independent_columns, unit_columns, unit_of
 from gwfm.io.phenotypes import FEWEST_SAMPLES, Study
@@ -31,7 +32,23 @@ class Design:
     """Covariates, or levels of them, that are constant or redundant in these samples alone."""
     weights: Floats | None
     sites: Ints | None
+    """Indices into `site_names`."""
+    site_names: list[str]
     male: Floats | None
+
+    def take(self, records: Flags) -> "Design":
+        covariates = self.covariates[records]
+        kept = np.append(True, independent_columns(unit_columns(covariates[:, 1:])))
+        return replace(
+            self,
+            samples=self.samples[records],
+            values=self.values[records],
+            covariates=covariates[:, kept],
+            covariate_names=list(compress(self.covariate_names, kept)),
+            weights=None if self.weights is None else self.weights[records],
+            sites=None if self.sites is None else self.sites[records],
+            male=None if self.male is None else self.male[records],
+        )
 
 
 def trait_design(study: Study, trait: str) -> Design:
@@ -65,6 +82,7 @@ def trait_design(study: Study, trait: str) -> Design:
         single_level + names[~kept].tolist(),
         None if study.weights is None else _bounded(study.weights[samples], trait),
         sites,
+        covariates.levels.get(study.environment or "", []),
         None if study.male is None else study.male[samples],
     )
 

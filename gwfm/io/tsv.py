@@ -14,9 +14,9 @@ _TEXT_COLUMNS = frozenset(
     {"trait", "outcome", "locus", "gene", "gene_id", "variant", "lead_variant", "chrom", "strand"}
     | {"effect_allele", "other_allele", "method", "notes", "reason", "kind"}
     | {"first", "second", "given", "given_level", "level", "best_variant", "identical_to"}
-    | {"mode", "kinship"}
+    | {"mode", "kinship", "environments"}
 )
-_OPTIONAL_TEXT_COLUMNS = frozenset({"identical_to", "mode"})
+_OPTIONAL_TEXT_COLUMNS = frozenset({"identical_to", "mode", "environments"})
 # A spreadsheet runs a cell that starts with one of = + - @, unless an apostrophe comes first.
 # Text that already has apostrophes there gains one more, so that reading can always remove one.
 _FORMULA = r"'*(?:\s*[=+@-].|\s*=)"

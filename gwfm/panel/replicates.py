@@ -12,7 +12,7 @@ from gwfm.arrays import Floats, Ints
 
 # Weights cost a decomposition of the trait's own. With this little spread they would gain 2%.
 _NEGLIGIBLE_SPREAD = 0.15
-# A site's error variance is pulled towards the common one by this many degrees of freedom.
+# A site's variance is pulled towards the typical one by this many degrees of freedom.
 _SITE_PRIOR_DF = 20
 # Of the variance among lines, this share is taken to be beyond the markers' reach.
 _UNMARKED_SHARE = 0.5
@@ -50,18 +50,15 @@ def must_pool(lines: Ints, samples: Ints, values: Floats) -> bool:
 def line_means(
     lines: Ints, values: Floats, covariates: Floats, weights: Floats | None, sites: Ints | None
 ) -> LineMeans:
-    """Arrays are by record. `weights` are precisions, and each of the `sites` has its own too."""
+    """Arrays are by record. `weights` are precisions, and `sites` say where each was grown."""
     distinct, first, line = np.unique(lines, return_index=True, return_inverse=True)
+    if sites is not None:
+        values = _on_one_scale(values, covariates, sites)
     if len(distinct) == len(lines):
         own = None if weights is None else _normalised(weights[first])
         return LineMeans(distinct, values[first], covariates[first], own)
     precisions = np.ones(len(values)) if weights is None else weights / weights.mean()
     split = _Split.of(line, values, covariates, precisions)
-    if sites is not None and split.df > 0 and split.error_variance > 1e-12 * values.var():
-        freedom = np.bincount(sites, 1 - precisions / split.totals[line])
-        squares = np.bincount(sites, precisions * split.residuals**2) / split.error_variance
-        precisions = precisions * ((freedom + _SITE_PRIOR_DF) / (squares + _SITE_PRIOR_DF))[sites]
-        split = _Split.of(line, values, covariates, precisions)
     means = _means_weights(split)
     if weights is None and means.std() < _NEGLIGIBLE_SPREAD * means.mean():
         return LineMeans(distinct, split.values, split.covariates, None)
@@ -70,14 +67,12 @@ def line_means(
 
 @dataclass(frozen=True)
 class _Split:
-    """By line: `values`, `covariates` and summed precisions. By record: the `residuals` within."""
+    """By line: `values`, `covariates` and summed precisions."""
 
     values: Floats
     covariates: Floats
     totals: Floats
-    residuals: Floats
     error_variance: float
-    df: int
 
     @classmethod
     def of(cls, line: Ints, values: Floats, covariates: Floats, precisions: Floats) -> "_Split":
@@ -103,7 +98,21 @@ class _Split:
         adjusted = means[:, -1] - means[:, :-1] @ (directions[:, removed] @ effects[removed])
         error_variance = float(residuals @ residuals / df) if df > 0 else 0.0
         kept = means[:, :-1] @ directions[:, ~removed]
-        return cls(adjusted, kept, totals, residuals / roots[:, 0], error_variance, df)
+        return cls(adjusted, kept, totals, error_variance)
+
+
+def _on_one_scale(values: Floats, covariates: Floats, sites: Ints) -> Floats:
+    """Each site's deviations, scaled to a common spread, so that no site outvotes the rest."""
+    span = np.linalg.qr(covariates)[0]
+    deviations = values - span @ (span.T @ values)
+    freedom = np.bincount(sites, 1 - np.vecdot(span, span))
+    squares = np.bincount(sites, deviations**2)
+    is_known = (freedom >= 1) & (squares > 0)
+    if not is_known.any():
+        return values
+    typical = np.median(squares[is_known] / freedom[is_known])
+    spreads = np.sqrt((squares + _SITE_PRIOR_DF * typical) / (freedom + _SITE_PRIOR_DF))[sites]
+    return np.asarray(values + deviations * (1 / (spreads * np.mean(1 / spreads)) - 1))
 
 
 def _means_weights(split: _Split) -> Floats:

@@ -49,6 +49,11 @@ def _scan(findings: Findings) -> Iterator[str]:
     )
     if any(row.get("n_genotypes", 0) < row.get("n_records", 0) for row in rows):
         yield "Records of one genotype were reduced to their adjusted mean, weighted by precision."
+    if settings.get("environment"):
+        yield (
+            "Where lines shared sites, the groups of sites on up to three leading axes of their "
+            "interaction were also analysed apart, and shared 30% of the error rate."
+        )
     if settings.get("weights"):
         yield f"Records were weighted by {settings['weights']}."
     if rows[0].get("kinship") == "none":

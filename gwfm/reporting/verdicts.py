@@ -161,6 +161,9 @@ def _doubts(locus: Locus, trait: Row) -> Iterator[Limit]:
             f"{trait['n_samples']:,} samples. Check the genotypes and values of its carriers."
         )
         yield Limit("Rare lead allele", text)
+    if row.get("environments"):
+        text = f"It is strongest at {row['environments']}, and was fine-mapped at those sites."
+        yield Limit("Depends on the site", text)
     if not locus.is_additive:
         text = (
             "The allele that raises the trait is " + row["mode"]

@@ -19,7 +19,7 @@ from gwfm.lmm.genotypes import row_squares
 from gwfm.signals.modes import CODINGS
 
 # What is held back for the error in the estimate of independence.
-_SPENT = 0.95
+_SPENT = 0.9
 # The model of the signals already found is never exact, so a further one gets less of alpha.
 FURTHER_SHARE = 0.5
 _ANCHORS = 32

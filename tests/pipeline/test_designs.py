@@ -62,6 +62,26 @@ def test_a_trial_at_several_sites_runs_with_a_row_for_each_record(cli, lines, tm
     assert "adjusting for Site" in (tmp_path / "out/report.html").read_text()
 
 
+def test_a_qtl_of_some_sites_is_found_once_and_those_sites_are_named(lines, tmp_path):
+    rng, effect = lines.rng, standardised(lines.dosages[lines.causal])
+    common, stress = rng.standard_normal((2, 150))
+    sites = {"hot1": 1, "hot2": 1, "cool1": -0.7, "cool2": -0.7, "cool3": -0.7}
+    lines.traits = pd.concat(
+        pd.DataFrame({"id": lines.ids, "site": site}).assign(
+            y=0.6 * common + heat * (0.6 * stress + effect) + 0.5 * rng.standard_normal(150)
+        )
+        for site, heat in sites.items()
+    )
+    result = run(lines, tmp_path, environment="site", report=True)
+    (locus,) = result.loci.itertuples()
+    assert (locus.lead_variant, locus.environments) == (f"v{lines.causal}", "hot1, hot2")
+    assert len(result.traits) == 1
+    assert scan(result, "y").loc[f"v{lines.causal}", "p"] > 1e-3
+    assert gwfm.export(result.out, locus.locus).variants["z"].abs().max() > 6
+    assert "Depends on the site" in (tmp_path / "out/report.html").read_text()
+    assert_same_tables(gwfm.merge(result.out, tmp_path / "merged"), result, tolerance=0)
+
+
 def test_equal_rows_among_replicates_are_kept(lines, tmp_path):
     status = (lines.rng.random((150, 4)) < 0.2 + 0.3 * lines.dosages[lines.causal, :, None]) * 1
     lines.traits = pd.DataFrame({"id": lines.ids, "y": status.mean(axis=1)})
@@ -256,7 +276,7 @@ def test_a_recessive_locus_is_fine_mapped_as_one_signal(tmp_path):
     causal = panel.common(700)
     panel.traits["y"] = 3 * standardised(panel.dosages[causal] == 0) + panel.rng.normal(size=400)
     result = run(panel, tmp_path)
-    (locus,) = result.loci.itertuples()
+    (locus,) = result.loci.query("chrom == '2'").itertuples()
     assert (locus.mode, locus.lead_variant) == ("recessive", f"v{causal}")
     assert locus.expected_signals < 1.1
     assert f"G{causal}" in set(result.genes.query("in_set")["gene"])

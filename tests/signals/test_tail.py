@@ -12,12 +12,12 @@ def p_of(z, factor):
     return 2 * stats.norm.sf(np.abs(z) * np.sqrt(factor))
 
 
-@pytest.mark.parametrize("shape", ["lognormal", "binary", "normal"])
+@pytest.mark.parametrize("shape", ["lognormal", "binary", "heavy"])
 def test_saddlepoint_tail_matches_simulation(shape):
     rng = np.random.default_rng(1)
     n, share = 300, 0.05
     values = rng.standard_normal(n)
-    values = {"lognormal": np.exp(values), "binary": values > 1.3, "normal": values}[shape]
+    values = {"lognormal": np.exp(values), "binary": values > 1.3, "heavy": values**3}[shape]
     residuals = values - values.mean()
     draws = (rng.random((100_000, n), np.float32) < share) @ residuals
     z = np.quantile(np.abs(draws), 0.997) / np.sqrt(share * (1 - share) * (residuals @ residuals))

@@ -11,6 +11,7 @@ from gwfm.config.load import ConfigPath, load_settings
 from gwfm.config.run import RunSettings
 from gwfm.io.regions import Region
 from gwfm.lmm.filters import Filters, Verdict
+from gwfm.pipeline.batches import grouped
 from gwfm.pipeline.execution import Execution, execute
 from gwfm.pipeline.genotype_stage import provide_store
 from gwfm.pipeline.keys import content_key, file_key
@@ -120,7 +121,8 @@ def _run_stages(execution: Execution, settings: RunSettings, inputs: Inputs) -> 
     scan_genome(space, stages, traits, settings.associations)
     searches = search_genome(space, stages, traits, settings.alpha)
     loci = _keyed_loci(space, searches, regions, identity)
-    entries = [TraitEntry(search.trait.key, search.row, search.near_misses) for search in searches]
+    wholes = (search for search in searches if not search.trait.sites)
+    entries = [TraitEntry(search.trait.key, search.row, search.near_misses) for search in wholes]
     index = Index(
         identity, list(store.chromosomes), entries, [_entry(*item) for item in loci.items()]
     )
@@ -158,16 +160,21 @@ def _keyed_loci(
 ) -> dict[str, Locus]:
     loci: dict[str, Locus] = {}
     method = content_key(identity)
-    n_notes = sum(bool(search.row["notes"]) for search in searches)
+    by_trait = grouped(searches, lambda search: search.trait.name).values()
+    n_notes = sum(bool(group[0].row["notes"]) for group in by_trait)
     if n_notes > _NOTES_SHOWN:
         log.warning("%d traits have notes: see traits.tsv", n_notes)
-    for search in searches:
-        own = define_loci(space, search, regions)
+    for group in by_trait:
+        own = define_loci(space, group, regions)
         _log_trait(
-            search.row, len(own), logging.INFO if n_notes > _NOTES_SHOWN else logging.WARNING
+            group[0].row, len(own), logging.INFO if n_notes > _NOTES_SHOWN else logging.WARNING
         )
-        loci |= {content_key(method, search.trait.key, locus.id): locus for locus in own}
+        loci |= {_locus_key(method, locus): locus for locus in own}
     return loci
+
+
+def _locus_key(method: str, locus: Locus) -> str:
+    return content_key(method, locus.trait.key, locus.trait.alpha_share, locus.id)
 
 
 def _entry(key: str, locus: Locus) -> LocusEntry:

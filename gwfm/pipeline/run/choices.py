@@ -28,7 +28,7 @@ def announce_choices(
 ) -> Record:
     """Log them, and return their part of run.json. `is_chosen`: the kinship was left to gwfm."""
     kinship = [_KINSHIP[survey.kinship]] if is_chosen and survey.kinship in _KINSHIP else []
-    choices = [*kinship, *_sex(survey), *_replicates(traits)]
+    choices = [*kinship, *_sex(survey), *_replicates(traits), *_kinds_of_site(traits)]
     for choice in choices:
         log.info("%s", choice)
     for name, reason in unusable.items():
@@ -50,10 +50,18 @@ def _sex(survey: Survey) -> Iterator[str]:
 
 
 def _replicates(traits: Sequence[Trait]) -> Iterator[str]:
-    if pooled := [trait for trait in traits if trait.n_lines < trait.counts[1]]:
+    if pooled := [trait for trait in traits if trait.n_lines < trait.counts[1] and not trait.sites]:
         most = max(pooled, key=lambda trait: trait.counts[1] - trait.n_lines)
         others = f", and likewise for {len(pooled) - 1:,} more traits" if pooled[1:] else ""
         yield (
             f"Records of one genotype are replicates: {most.name} has {most.counts[1]:,} records "
             f"of {most.n_lines:,} genotypes{others}."
+        )
+
+
+def _kinds_of_site(traits: Sequence[Trait]) -> Iterator[str]:
+    if any(trait.sites for trait in traits):
+        yield (
+            "The trial is analysed over all its sites, and again within the kinds of site between "
+            "which lines change rank most. Each locus comes from where it is strongest."
         )

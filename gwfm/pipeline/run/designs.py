@@ -1,16 +1,18 @@
 """Each trait's records become what the model takes: a value and a weight for each genotype."""
 
 import logging
-from collections.abc import Mapping
-from dataclasses import asdict, replace
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
-from gwfm.arrays import Floats
+from gwfm.arrays import Ints
 from gwfm.errors import InputError
 from gwfm.io.covariates import independent_columns, unit_columns
 from gwfm.io.design import Design, check_model
 from gwfm.lmm.basis import share_bases
+from gwfm.panel.environments import split_sites
 from gwfm.panel.replicates import LineMeans, line_means, must_pool
 from gwfm.pipeline.keys import content_key
 from gwfm.pipeline.run.survey import Survey
@@ -18,48 +20,75 @@ from gwfm.pipeline.run.workspace import Trait, Workspace
 
 log = logging.getLogger(__name__)
 
+# Of alpha, for a trial's kinds of site together. The whole has the rest.
+_SHARE_OF_THE_KINDS = 0.3
+
+
+@dataclass(frozen=True)
+class _Analysis:
+    """A trait at all its sites, or at the `sites` of one kind."""
+
+    name: str
+    records: Design
+    means: LineMeans
+    sites: tuple[str, ...] = ()
+    alpha_share: float = 1.0
+
 
 def store_designs(
     space: Workspace, designs: Mapping[str, Design]
 ) -> tuple[list[Trait], dict[str, str]]:
-    """Give each trait its key and its basis, and say why any other cannot be analysed.
+    """Give each analysis its key and its basis, and say why any trait cannot have one.
 
-    A trait that an earlier run began keeps its basis.
+    One that an earlier run began keeps its basis.
     """
-    store, shelf, survey = space.store, space.shelf("designs"), space.survey
-    records = {name: _with_sex(design, survey) for name, design in designs.items()}
-    means, unusable = {}, {}
-    for name, design in records.items():
+    shelf, survey = space.shelf("designs"), space.survey
+    analyses, unusable = [], {}
+    for name, design in designs.items():
         try:
-            means[name] = _by_line(name, design, survey)
+            analyses += _analyses(name, _with_sex(design, survey), survey)
         except InputError as error:
             unusable[name] = str(error)
-    planned = {name: own.lines for name, own in means.items()}
-    sharing = [name for name, own in means.items() if own.weights is None]
-    if sharing and survey.kinship != "none":
-        sets = [planned[name] for name in sharing]
-        planned |= zip(
-            sharing, share_bases(sets, store.n_variants, len(space.segments())), strict=True
-        )
     earlier = {name.split("-")[0]: name for name in shelf.names()}
-    model = (store.digest, space.kinship_key, asdict(space.filters), space.loco)
+    model = (space.store.digest, space.kinship_key, asdict(space.filters), space.loco)
     traits = []
-    for name, own in means.items():
-        design, basis = records[name], planned[name]
+    for analysis, basis in zip(analyses, _plan_bases(space, analyses), strict=True):
+        records, own = analysis.records, analysis.means
         weights = {} if own.weights is None else {"weights": own.weights}
         arrays = {"samples": own.lines, "values": own.values, "covariates": own.covariates}
-        key = content_key(model, name, design.unit, *arrays.values(), *weights.values())
+        key = content_key(model, analysis.name, records.unit, *arrays.values(), *weights.values())
         if key in earlier and earlier[key] != f"{key}-{content_key(basis)}.npz":
             basis = shelf.read_arrays(earlier[key])["basis"]
-        samples_key = content_key(basis, *weights.values())
-        counts = (len(np.unique(design.samples)), len(design.samples), design.covariates.shape[1])
-        sizes = (len(own.lines), len(basis), own.covariates.shape[1])
-        traits.append(Trait(name, key, samples_key, *sizes, counts))
+        n_records, n_columns = records.covariates.shape
+        trait = Trait(
+            name=analysis.name,
+            key=key,
+            samples_key=content_key(basis, *weights.values()),
+            n_lines=len(own.lines),
+            n_basis=len(basis),
+            n_covariates=own.covariates.shape[1],
+            counts=(len(np.unique(records.samples)), n_records, n_columns),
+            sites=analysis.sites,
+            alpha_share=analysis.alpha_share,
+        )
         if key not in earlier:
             shelf.write_arrays(
-                traits[-1].design_name, basis=basis, unit=design.unit, **arrays, **weights
+                trait.design_name, basis=basis, unit=records.unit, **arrays, **weights
             )
+        traits.append(trait)
     return traits, unusable
+
+
+def _plan_bases(space: Workspace, analyses: list[_Analysis]) -> list[Ints]:
+    """Weights belong to a basis, so only analyses without them can borrow one."""
+    planned = [analysis.means.lines for analysis in analyses]
+    sharing = [index for index, each in enumerate(analyses) if each.means.weights is None]
+    if sharing and space.survey.kinship != "none":
+        sets = [planned[index] for index in sharing]
+        shared = share_bases(sets, space.store.n_variants, len(space.segments()))
+        for index, samples in zip(sharing, shared, strict=True):
+            planned[index] = samples
+    return planned
 
 
 def _with_sex(design: Design, survey: Survey) -> Design:
@@ -69,18 +98,36 @@ def _with_sex(design: Design, survey: Survey) -> Design:
     male = survey.male[design.samples]
     if design.male is not None:
         male = np.where(np.isnan(design.male), male, design.male)
-    wider = np.column_stack([design.covariates, male == 1, np.isnan(male)])
-    is_new = independent_columns(unit_columns(wider[:, 1:]))
-    covariates = wider[:, np.append(True, is_new)]
+    wider = np.column_stack([design.covariates, male == 1, np.isnan(male), design.values])
+    is_new = np.append(True, independent_columns(unit_columns(wider[:, 1:])))
     # A trait that is sex itself is a search for what determines it.
-    return (
-        design if _is_spanned(design.values, covariates) else replace(design, covariates=covariates)
-    )
+    return replace(design, covariates=wider[:, is_new][:, :-1]) if is_new[-1] else design
 
 
-def _is_spanned(values: Floats, covariates: Floats) -> bool:
-    units = unit_columns(np.column_stack([covariates[:, 1:], values]))
-    return not independent_columns(units)[-1]
+def _analyses(name: str, design: Design, survey: Survey) -> list[_Analysis]:
+    """The trait as a whole comes first."""
+    whole = _Analysis(name, design, _by_line(name, design, survey))
+    if (n_lines := len(whole.means.lines)) < len(design.samples):
+        log.info("%s: %d records of %d genotypes", name, len(design.samples), n_lines)
+    kinds = list(_kinds_of_site(name, design, survey))
+    if not kinds:
+        return [whole]
+    parts = [replace(kind, alpha_share=_SHARE_OF_THE_KINDS / len(kinds)) for kind in kinds]
+    return [replace(whole, alpha_share=1 - _SHARE_OF_THE_KINDS), *parts]
+
+
+def _kinds_of_site(name: str, design: Design, survey: Survey) -> Iterator[_Analysis]:
+    """A QTL that acts only under some conditions is diluted in the mean over all sites."""
+    if design.sites is None:
+        return
+    lines = survey.lines[design.samples]
+    for chosen in split_sites(lines, design.sites, design.values, design.covariates):
+        part = design.take(chosen)
+        sites = tuple(design.site_names[site] for site in np.unique(design.sites[chosen]))
+        # A kind with too few lines still counts in the whole.
+        with suppress(InputError):
+            means = _by_line(name, part, survey)
+            yield _Analysis(name, part, means, sites)
 
 
 def _by_line(name: str, design: Design, survey: Survey) -> LineMeans:
@@ -89,6 +136,4 @@ def _by_line(name: str, design: Design, survey: Survey) -> LineMeans:
         lines = design.samples
     means = line_means(lines, design.values, design.covariates, design.weights, design.sites)
     check_model(name, means.values, means.covariates)
-    if len(means.lines) < len(lines):
-        log.info("%s: %d records of %d genotypes", name, len(lines), len(means.lines))
     return means

@@ -39,6 +39,7 @@ def locus_result(
     variants = whitened.variants.to_pydict()
     shares = _shares(region.chrom, variants, whitened, annotations, settings)
     genes = {name: column[shares.genes] for name, column in annotations.gene_columns.items()}
+    threshold = locus.threshold * locus.trait.alpha_share
     posterior = finemap_locus(
         whitened.z,
         UnitVectors(whitened.rows),
@@ -48,7 +49,7 @@ def locus_result(
         priors=annotations.priors_of(variants["variant"]),
         shares=shares.shares,
         candidates=genes.get("candidate"),
-        significant_z=score_threshold(locus.threshold, whitened.df) if locus.own else None,
+        significant_z=score_threshold(threshold, whitened.df) if locus.own else None,
     )
     lead, signal = _lead(locus, whitened)
     strength = neg_log10_p(whitened.scan_z, locus.trait.df)
@@ -57,7 +58,8 @@ def locus_result(
         "lead_variant": variants["variant"][lead],
         "lead_position": variants["position"][lead],
         "lead_p": float(p[lead]),
-        "adjusted_p": signal and float(p_value(signal["log_p"])),
+        "adjusted_p": signal and float(p_value(np.asarray(locus.log_p(signal)))),
+        "environments": ", ".join(locus.trait.sites) or None,
         "mode": signal and Effect(**signal["effect"]).mode,
         "n_genes": len(shares.genes),
         "expected_signals": float(posterior.expected_signals),

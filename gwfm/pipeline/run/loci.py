@@ -1,5 +1,6 @@
 """Which stretches of the genome are fine-mapped, and given which signals elsewhere."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -30,6 +31,10 @@ class Locus:
     h: float | None
     threshold: float
 
+    def log_p(self, signal: Row) -> float:
+        """A signal's, allowing for the other analyses of its trial."""
+        return float(signal["log_p"] - math.log(self.trait.alpha_share))
+
     @property
     def id(self) -> str:
         return f"{self.trait.name}:{self.region.chrom}:{self.region.start}-{self.region.end}"
@@ -48,7 +53,22 @@ def merged(regions: Sequence[Region], chromosomes: Sequence[str]) -> list[Region
     return joined
 
 
-def define_loci(space: Workspace, search: Search, regions: list[Region] | None) -> list[Locus]:
+def define_loci(
+    space: Workspace, searches: Sequence[Search], regions: list[Region] | None
+) -> list[Locus]:
+    """The loci of one trait. A trial has several searches, and each place goes to the strongest."""
+    found = [locus for search in searches for locus in _loci_of(space, search, regions)]
+    if len(searches) == 1:
+        return found
+    kept: list[Locus] = []
+    for locus in sorted(found, key=lambda locus: min(map(locus.log_p, locus.own), default=0)):
+        rows = locus.rows
+        if not any(rows.start < other.rows.stop and other.rows.start < rows.stop for other in kept):
+            kept.append(locus)
+    return sorted(kept, key=lambda locus: locus.rows.start)
+
+
+def _loci_of(space: Workspace, search: Search, regions: list[Region] | None) -> list[Locus]:
     """The user's regions or, if there are none, those that the trait's signals span."""
     if regions is None:
         regions = [Region(s["chrom"], s["start"], s["end"]) for s in search.signals]

@@ -35,9 +35,13 @@ _REASONS = pa.array([verdict.label for verdict in Verdict])
 
 def scan_genome(space: Workspace, stages: Stages, traits: Sequence[Trait], publish: bool) -> None:
     """With `publish`, users get the statistics as well as the later stages."""
-    done = _stems(space.shelf("scans"))
+    scanned = published = _stems(space.shelf("scans"))
     for dataset in (ASSOCIATIONS, EXCLUDED) if publish else ():
-        done &= _stems(space.folder / dataset)
+        published = published & _stems(space.folder / dataset)
+
+    def is_done(trait: Trait, block: range) -> bool:
+        return block_name(trait, block) in (scanned if trait.sites else published)
+
     # Last digits depend on a batch's shape, so one that was cut short is scored whole again.
     tasks = [
         partial(_scan, space, batch, missing, segment, block, publish)
@@ -45,7 +49,7 @@ def scan_genome(space: Workspace, stages: Stages, traits: Sequence[Trait], publi
         for segment in space.segments()
         for block in space.blocks(segment)
         for batch in filled(group, partial(_share, block))
-        if (missing := [i for i, trait in enumerate(batch) if block_name(trait, block) not in done])
+        if (missing := [i for i, trait in enumerate(batch) if not is_done(trait, block)])
     ]
     largest = max(trait.n_basis for trait in traits)
     stages.run("Scan", tasks, share_cores=largest > SHARE_CORES_ABOVE)
@@ -95,7 +99,7 @@ def _scan(
     for index in missing:
         trait, model = traits[index], models[index]
         name = block_name(trait, block)
-        if variants is not None:
+        if variants is not None and not trait.sites:
             _publish(space.folder, f"{name}.parquet", trait.name, variants, scores[index], model)
         space.shelf("scans").write_arrays(f"{name}.npz", **vars(scores[index]))
 

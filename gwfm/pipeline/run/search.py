@@ -90,7 +90,7 @@ class _TraitSearch:
         tested = scores.verdict == Verdict.TESTED
         has_modes = space.shows_modes(trait, scores, range(store.n_variants))
         threshold = Threshold.of(
-            alpha,
+            alpha * trait.alpha_share,
             survey.independence,
             mode_weights(survey.structure.is_cross),
             int(tested.sum()),

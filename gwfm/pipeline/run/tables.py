@@ -24,7 +24,7 @@ _HEADERS = {
     "genes": "trait locus gene gene_id chrom start end n_variants probability rank in_set strand",
     "loci": "trait locus chrom start end lead_variant lead_p n_variants n_genes expected_signals "
     "set_size set_probability method notes lead_position adjusted_p no_signal_probability "
-    "outside_probability variant_set_size sampling_error mode",
+    "outside_probability variant_set_size sampling_error mode environments",
     "variants": "trait locus variant chrom position z probability signal in_set effect_allele "
     "other_allele frequency p lead_r2",
 }

@@ -61,7 +61,7 @@ def summarise_trait(
         "heritability": fit["heritability"] if has_kinship else float("nan"),
         "heritability_at_boundary": at_boundary,
         "inflation": inflation,
-        "threshold": threshold,
+        "threshold": threshold / trait.alpha_share,
         "n_variants": store.n_variants,
         **{f"n_{verdict.label}": int(counts[verdict]) for verdict in Verdict},
         "n_unplaced": len(tested) - len(placed),

@@ -32,7 +32,8 @@ _MIN_SEGMENT_SHARE = 0.01
 class Trait:
     """It has a value for `n_lines` genotypes. `samples_key` names the `n_basis` of its basis.
 
-    `counts` are its samples, records and covariates before replicates were joined.
+    `counts` are its samples, records and covariates before replicates were joined. A trial
+    is also analysed at each kind of site, under the same name and with those `sites`.
     """
 
     name: str
@@ -42,6 +43,8 @@ class Trait:
     n_basis: int
     n_covariates: int
     counts: tuple[int, int, int]
+    sites: tuple[str, ...] = ()
+    alpha_share: float = 1.0
 
     @classmethod
     def from_row(cls, row: Row) -> "Trait":
@@ -49,7 +52,7 @@ class Trait:
         row = dict(row)
         if (n_samples := row.pop("n_samples", None)) is not None:
             row |= {"n_lines": n_samples, "counts": (n_samples, n_samples, row["n_covariates"])}
-        row["counts"] = tuple(row["counts"])
+        row |= {"counts": tuple(row["counts"]), "sites": tuple(row.get("sites", ()))}
         return cls(**row)
 
     @property
