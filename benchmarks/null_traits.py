@@ -9,9 +9,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from benchmarks.locus_panels import Panel, load_panel
-from benchmarks.timing import Row, print_table
-from benchmarks.true_loci import PANELS, Runner, runner_from, runner_parser, table_of
+from benchmarks.locus_panels import Panel
+from benchmarks.timing import Row
+from benchmarks.true_loci import Runner, print_cells, table_of
 from gwfm.arrays import Floats
 
 SHAPES = {
@@ -66,15 +66,5 @@ def cells(name: str, panel: Panel, runner: Runner, only: str = "") -> Iterator[R
         yield from measure("the same, with a male's X as 0 or 1", inputs, panel.ids, values)
 
 
-def main() -> None:
-    parser = runner_parser(__doc__)
-    parser.add_argument("panels", nargs="*", default=PANELS)
-    parser.add_argument("--only", default="", help="text in a case's name, such as normal")
-    arguments = parser.parse_args()
-    runner = runner_from(arguments)
-    for name in arguments.panels:
-        print_table(cells(name, load_panel(name, arguments.data), runner, arguments.only))
-
-
 if __name__ == "__main__":
-    main()
+    print_cells(__doc__, cells)

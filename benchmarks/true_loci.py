@@ -5,7 +5,7 @@ python -m benchmarks.true_loci --out /tmp/loci [--gwfm PROGRAM] [PANEL ...]
 
 import argparse
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from zlib import crc32
@@ -46,6 +46,9 @@ class Runner:
             timed([*self.program, "run", "--phenotypes", table, "--out", folder, *options])
             shutil.rmtree(folder / "work")
         return folder
+
+
+Cells = Callable[[str, Panel, Runner, str], Iterator[Row]]
 
 
 def table_of(folder: Path, name: str) -> pd.DataFrame:
@@ -112,15 +115,16 @@ def _score(folder: Path, truth: pd.DataFrame, mode: str) -> Row:
     }
 
 
-def main() -> None:
-    parser = runner_parser(__doc__)
+def print_cells(description: str | None, measure: Cells) -> None:
+    """The command line of a benchmark that has cells for each panel."""
+    parser = runner_parser(description)
     parser.add_argument("panels", nargs="*", default=PANELS)
-    parser.add_argument("--only", default="", help="text in a cell's name, such as hidden")
+    parser.add_argument("--only", default="", help="text in the names of the cells to run")
     arguments = parser.parse_args()
     runner = runner_from(arguments)
     for name in arguments.panels:
-        print_table(cells(name, load_panel(name, arguments.data), runner, arguments.only))
+        print_table(measure(name, load_panel(name, arguments.data), runner, arguments.only))
 
 
 if __name__ == "__main__":
-    main()
+    print_cells(__doc__, cells)

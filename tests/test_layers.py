@@ -6,7 +6,7 @@ from pathlib import Path
 import gwfm
 from tests.panels import Panel
 
-NUMERICS = {"lmm", "finemapping", "graphical", "simulation"}
+NUMERICS = {"panel", "lmm", "signals", "finemapping", "graphical", "simulation"}
 LAYERS = [
     {"cli"},
     {"pipeline"},

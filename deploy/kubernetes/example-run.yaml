@@ -22,7 +22,7 @@ spec:
           type: RuntimeDefault
       containers:
       - name: runner
-        image: my-registry/gwfm:0.2.0
+        image: my-registry/gwfm:0.3.0
         command:
         - gwfm
         - run
@@ -74,7 +74,7 @@ spec:
               type: RuntimeDefault
           containers:
           - name: scheduler
-            image: my-registry/gwfm:0.2.0
+            image: my-registry/gwfm:0.3.0
             command:
             - dask
             - scheduler
@@ -145,7 +145,7 @@ spec:
               type: RuntimeDefault
           containers:
           - name: worker
-            image: my-registry/gwfm:0.2.0
+            image: my-registry/gwfm:0.3.0
             command:
             - dask
             - worker

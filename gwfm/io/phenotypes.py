@@ -1,17 +1,15 @@
 """Traits and covariates, joined to the genotyped samples."""
 
-import difflib
 import logging
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar, cast
 
 import numpy as np
 import pandas as pd
 
 from gwfm.arrays import Flags, Floats, Ints
-from gwfm.errors import InputError, Problems, some
+from gwfm.errors import Problems, some
 from gwfm.io.covariates import Covariates, check_covariates
 from gwfm.io.layout import name_key
 from gwfm.io.sample_columns import (
@@ -19,16 +17,15 @@ from gwfm.io.sample_columns import (
     MissingCodes,
     decode_case_control,
     numeric_column,
-    sex_column,
     trait_from_labels,
     typed_column,
 )
 from gwfm.io.sample_table import SampleTable, read_sample_table
+from gwfm.io.study_tables import StudyTables, find_column
 from gwfm.store.genotype_source import Samples
 
 log = logging.getLogger(__name__)
 
-Column = TypeVar("Column", bound=Floats | pd.Categorical)
 FEWEST_SAMPLES = 10
 _USUAL_COVARIATES = frozenset({"age", "agedays", "ageweeks", "batch", "cage", "plate", "pc1"})
 
@@ -86,12 +83,12 @@ def read_study(
             covariate_table = read_sample_table(covariates, samples, "COVAR", replicates)
     if trait_table is None or (covariates and covariate_table is None):
         raise problems.error()
-    tables = _Tables(trait_table, covariate_table, codes)
+    tables = StudyTables(trait_table, covariate_table, codes)
     precisions = None
     with problems.collect():
         weights, precisions = tables.weights(weights) if weights else (None, None)
     with problems.collect():
-        environment = environment and _find_column(tables.sources, environment, "column")[1]
+        environment = environment and find_column(tables.sources, environment, "column")[1]
         categorical = [*categorical, environment] if environment else categorical
     columns = _read_covariates(tables, covariate_names, categorical, weights, problems)
     frame = pd.DataFrame(columns, index=pd.RangeIndex(len(trait_table.owners)))
@@ -112,46 +109,6 @@ def read_study(
     )
 
 
-@dataclass(frozen=True)
-class _Tables:
-    """The phenotypes and the covariates' own table, with columns by the phenotypes' records."""
-
-    traits: SampleTable
-    own: SampleTable | None
-    codes: MissingCodes
-
-    @property
-    def sources(self) -> list[SampleTable]:
-        return [self.own, self.traits] if self.own else [self.traits]
-
-    def aligned(self, source: SampleTable, values: Column) -> Column:
-        """A sample's one row serves all its records. Several rows pair with them in order."""
-        if np.array_equal(source.owners, self.traits.owners):
-            return values
-        if len(source.owners) > source.n_samples:
-            raise InputError(
-                f"{source.table.url} has several rows for some samples, but not as many as "
-                f"{self.traits.table.url}, so they cannot be paired. Give it one row for each "
-                "sample, and put covariates that differ between records beside the phenotypes."
-            )
-        return cast(Column, values[self.traits.owners])
-
-    def weights(self, name: str) -> tuple[str, Floats]:
-        source, found = _find_column(self.sources, name, "column of weights")
-        values = numeric_column(source, found, self.codes)
-        if values is None:
-            raise InputError(f"{source.table.url}: the weights {found} hold text. Give numbers.")
-        complaint = "is a negative weight. Give precisions, such as counts or inverse variances."
-        source.table.require(source.columns[found], ~(values[source.records] < 0), complaint)
-        return found, self.aligned(source, values)
-
-    def male(self) -> Floats | None:
-        for source in self.sources:
-            if (values := sex_column(source, self.codes)) is not None:
-                return self.aligned(source, values)
-        return None
-
-
 def read_columns(
     samples: Samples,
     url: str,
@@ -166,33 +123,14 @@ def read_columns(
     columns = {}
     for name in names:
         with problems.collect():
-            found = _find_column([source], name, "column")[1]
+            found = find_column([source], name, "column")[1]
             columns[name] = typed_column(source, found, codes, name in categorical)
     problems.raise_if_any()
     return pd.DataFrame(columns, index=pd.RangeIndex(samples.count))
 
 
-def _find_column(sources: Sequence[SampleTable], name: str, role: str) -> tuple[SampleTable, str]:
-    """The first table with this column, spelled just so or else in another letter case."""
-    for source in sources:
-        if name in source.columns:
-            return source, name
-    for source in sources:
-        alike = [column for column in source.columns if column.casefold() == name.casefold()]
-        if len(alike) == 1:
-            return source, alike[0]
-    columns = [column for source in sources for column in source.columns]
-    hint = f"The columns are {some(columns, 25)}."
-    if "," in name and all(part.strip() in columns for part in name.split(",")):
-        hint = "Repeat the option for each name."
-    elif close := difflib.get_close_matches(name, columns, n=1):
-        hint = f"Did you mean {close[0]}? {hint}"
-    files = " or ".join(source.table.url for source in sources)
-    raise InputError(f"There is no {role} named {name} in {files}. {hint}")
-
-
 def _read_covariates(
-    tables: _Tables,
+    tables: StudyTables,
     names: Sequence[str],
     categorical: Sequence[str],
     weights: str | None,
@@ -206,7 +144,7 @@ def _read_covariates(
     columns: dict[str, Floats | pd.Categorical] = {}
     for name in (*wanted, *categorical):
         with problems.collect():
-            source, found = _find_column(tables.sources, name, "covariate")
+            source, found = find_column(tables.sources, name, "covariate")
             values = typed_column(source, found, tables.codes, found.casefold() in labels)
             if not _is_intercept(source, found, values):
                 columns[found] = tables.aligned(source, values)
@@ -232,7 +170,7 @@ def _named_traits(
     traits = {}
     for name in names:
         with problems.collect():
-            found = _find_column([source], name, "trait")[1]
+            found = find_column([source], name, "trait")[1]
             values = _trait_values(source, found, codes)
             traits[found] = trait_from_labels(source, found, codes) if values is None else values
     return traits

@@ -26,6 +26,8 @@ _HIGHEST_START = 0.95
 # The trait is taken to hold at least this share of pure noise, or signals that explain all of it
 # would leave h to be fitted to rounding errors.
 _NOISE = 1e-6
+# In log likelihood: the 5% point of the test of a variance against 0.
+_SIGNIFICANT_GAIN = 1.35
 
 
 @dataclass(frozen=True)
@@ -56,9 +58,13 @@ class Refits:
 
 
 class Likelihood:
-    """-(log det V + log det W'V^-1 W + df log y'Py) / 2, with further rows `given` among W."""
+    """-(log det V + log det W'V^-1 W + df log y'Py) / 2, with further rows `given` among W.
 
-    def __init__(self, trait: RotatedTrait) -> None:
+    If kinship `must_prove_itself`, h is taken as its least unless it is significantly larger.
+    """
+
+    def __init__(self, trait: RotatedTrait, must_prove_itself: bool = False) -> None:
+        self._must_prove_itself = must_prove_itself
         self._variances = trait.basis.variances
         self._values = trait.values
         self._covariates = trait.covariates
@@ -102,6 +108,11 @@ class Likelihood:
             top = curve.argmax()
             places[column], heights[column] = (window.start + points[top]) * _STEP, curve[top]
             gains[column] = curve[top] - interpolation[top] @ values[:, 0]
+        if self._must_prove_itself:
+            without = self._heights(-_LAST_NODE, given, variants)
+            unproven = heights < without + _SIGNIFICANT_GAIN
+            places[unproven], heights[unproven] = -_LAST_NODE * _STEP, without[unproven]
+            gains[unproven] = without[unproven] - without[0]
         return places, heights, gains
 
     def _heights(self, node: int, given: Floats, variants: Floats) -> Floats:
@@ -137,6 +148,10 @@ class Likelihood:
 
 def fit_variance(trait: RotatedTrait) -> VarianceFit:
     return VarianceFit.at(Likelihood(trait).fit(np.empty((0, len(trait.values)))), trait)
+
+
+def without_kinship(trait: RotatedTrait) -> VarianceFit:
+    return VarianceFit.at(_logistic(-_LAST_NODE * _STEP), trait)
 
 
 def _around(node: int) -> range:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gwfm.arrays import Flags, Floats
+from gwfm.lmm.genotypes import fill_missing
 
 _FEWEST_VARIANTS = 10
 _FEWEST_OF_A_SEX = 5
@@ -67,7 +68,9 @@ def find_hemizygosity(
     # In a cross, many samples are homozygous along the whole of any one chromosome.
     own = _is_heterozygous(elsewhere).sum(axis=0)
     by_chance = np.mean(own <= _SURELY_SINGLE * usual * len(elsewhere))
-    if np.mean(ratios < _SURELY_SINGLE) > _LEAST_SHARE + (0 if is_named else 2 * by_chance):
+    single = ratios < _SURELY_SINGLE
+    is_common = single.mean() > _LEAST_SHARE + (0 if is_named else 2 * by_chance)
+    if is_common and _are_haploid(calls[:, single]) and (is_named or _recombines(calls)):
         return Hemizygosity(ratios < _PROBABLY_SINGLE, False)
     return _halved_from_calls(calls) if is_named else None
 
@@ -92,9 +95,21 @@ def _halved_from_calls(calls: Floats) -> Hemizygosity | None:
     for homozygous in (calls > 1.5, calls < 0.5):
         shares = homozygous.mean(axis=0)
         single = shares <= 0.02 * np.quantile(shares, 0.9)
-        if _LEAST_SHARE < single.mean() < 0.9 and _is_halved(calls[:, single]):
+        is_a_sex = _LEAST_SHARE < single.mean() < 0.9 and not _is_halved(calls[:, ~single])
+        if is_a_sex and _is_halved(calls[:, single]):
             return Hemizygosity(single, True)
     return None
+
+
+def _are_haploid(calls: Floats) -> bool:
+    """Males have either allele. The homozygous females of a cross all have their father's."""
+    low, _, high = _class_counts(calls)
+    return bool(_has_both(low, high, calls.shape[1]).mean() > 0.3)
+
+
+def _recombines(calls: Floats) -> bool:
+    """On a chromosome that is inherited whole, half of all samples are homozygous throughout."""
+    return bool(np.square(np.corrcoef(fill_missing(calls)[0])).mean() < 0.3)
 
 
 def _is_halved(calls: Floats) -> bool:
@@ -116,14 +131,11 @@ def _is_heterozygous(calls: Floats) -> Flags:
     return np.asarray(np.abs(calls - 1) <= 0.5)
 
 
-def _frequencies(calls: Floats) -> Floats:
-    return np.asarray(np.nansum(calls, axis=1) / np.maximum(2 * np.isfinite(calls).sum(axis=1), 1))
-
-
 def _common(calls: Floats) -> Floats:
-    return np.asarray(calls[np.abs(_frequencies(calls) - 0.5) < 0.45])
+    filled = fill_missing(calls)[0]
+    return np.asarray(calls[(np.abs(filled.mean(axis=1) - 1) < 0.9) & (np.ptp(filled, axis=1) > 0)])
 
 
 def _expected(calls: Floats) -> float:
-    frequency = _frequencies(calls)
+    frequency = fill_missing(calls)[0].mean(axis=1) / 2
     return float(np.mean(2 * frequency * (1 - frequency)))

@@ -73,7 +73,8 @@ class Examiner:
 
         tested = np.einsum("va,vas->vs", CODINGS[modes], pairs)
         refits = self.likelihood.refit(self.given, np.vstack([tested, pairs[modes > 0, 0]]), self.h)
-        squares, wald = refits.ratio[:count], refits.wald[:count].copy()
+        squares = (refits.wald if self.threshold.by_wald else refits.ratio)[:count]
+        wald = refits.wald[:count].copy()
         wald[modes > 0] = refits.wald[count:]
         log_weights = np.log(weights[modes])
         plain = score_log_p(np.sqrt(squares), model.df) - log_weights

@@ -13,6 +13,8 @@ CODINGS = np.array([[1.0, 0.0], [1.0, 1.0], [1.0, -1.0], [0.0, 1.0]])
 # outbred panel, where one homozygote is usually rare; in a cross both are common.
 _WEIGHTS = np.array([1.0, 0.1, 0.1, 0.04])
 _WEIGHTS_IN_A_CROSS = np.array([1.0, 1.0, 1.0, 1.0])
+# One region's kinship holds its dosages to account, but families also share heterozygosity.
+_WEIGHTS_WITH_PARTIAL_KINSHIP = np.array([1.0, 1e-3, 1e-3, 1e-4])
 # The chi-square by which a coding must beat a simpler one to replace it.
 _TO_LEAVE_ADDITIVE = 4.0
 _TO_FIT_THE_DEGREE = 9.0
@@ -38,7 +40,9 @@ class Effect:
         return "dominant" if self.d > 0 else "recessive"
 
 
-def mode_weights(is_cross: bool) -> Floats:
+def mode_weights(is_cross: bool, has_partial_kinship: bool = False) -> Floats:
+    if has_partial_kinship:
+        return _WEIGHTS_WITH_PARTIAL_KINSHIP
     return _WEIGHTS_IN_A_CROSS if is_cross else _WEIGHTS
 
 

@@ -14,9 +14,8 @@ from gwfm.signals.modes import CODINGS
 from gwfm.signals.tail import rough_discount
 
 # Variants are tested from this share of the threshold's chi-square, since fitting h again raises a
-# score. The second number is for the strongest, which gains most if it is much of the kinship.
+# score. The second number is for the strongest variant.
 MARGINS = (0.8, 0.7)
-MARGINS_IF_ABSORBED = (0.8, 0.35)
 MARGINS_IF_LEFT_OUT = (0.9, 0.9)
 # A rough discount can be this much too severe.
 _ROUGHNESS = 0.9

@@ -28,10 +28,15 @@ _DRAWS = 6
 
 @dataclass(frozen=True)
 class Threshold:
-    """A mode's test passes below `p` times its weight."""
+    """A mode's test passes below `p` times its weight.
+
+    Where the kinship is little but the locus itself, no variant can beat it by likelihood ratio.
+    There the test is `by_wald`, against the variance that is clearly left beside the variant.
+    """
 
     p: float
     weights: Floats
+    by_wald: bool = False
 
     @classmethod
     def of(

@@ -49,3 +49,11 @@ def test_a_stray_heterozygote_is_missing_and_the_shared_part_stays_diploid():
     corrected = find_hemizygosity(calls, AUTOSOME, MALE * 1.0, True).corrected(calls.copy())
     assert np.array_equal(corrected[:10], calls[:10])
     assert np.argwhere(np.isnan(corrected)).tolist() == [[100, 0]]
+
+
+def test_homozygous_samples_of_a_cross_are_not_taken_for_males():
+    rng = np.random.default_rng(4)
+    strands = np.cumsum(rng.random((2, 50, 200)) < 0.004, axis=1) + rng.integers(0, 2, (2, 1, 200))
+    mothers, fathers = (strands % 2).astype(np.float32)
+    assert find_hemizygosity(mothers, AUTOSOME, UNKNOWN, is_named=True) is None
+    assert find_hemizygosity(mothers + fathers, AUTOSOME, UNKNOWN, is_named=False) is None

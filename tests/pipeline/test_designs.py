@@ -175,7 +175,7 @@ def test_a_cross_leaves_each_chromosome_out_and_disowns_no_locus(cli, f2, tmp_pa
         {"loco"},
         {"genome"},
     )
-    assert result.loci["trait"].nunique() >= max(10, absorbed.loci["trait"].nunique())
+    assert result.loci["trait"].nunique() > absorbed.loci["trait"].nunique()
     assert max(each.loci["no_signal_probability"].max() for each in (result, absorbed)) < 0.25
     for locus in result.loci.itertuples():
         exported = gwfm.export(result.out, locus.locus)
@@ -280,3 +280,21 @@ def test_a_recessive_locus_is_fine_mapped_as_one_signal(tmp_path):
     assert (locus.mode, locus.lead_variant) == ("recessive", f"v{causal}")
     assert locus.expected_signals < 1.1
     assert f"G{causal}" in set(result.genes.query("in_set")["gene"])
+
+
+def test_a_short_region_does_not_absorb_its_own_signal(data, tmp_path):
+    store = gwfm.import_genotypes(
+        data / "human_1kg/chr20_1-4Mb.EUR.phased.vcf.gz", tmp_path / "all"
+    )
+    dosages, rng = store.dosages(9000, 11_600), np.random.default_rng(1)
+    write_bed(
+        tmp_path / "part", dosages, store.variants(9000, 11_600).to_pandas(), store.samples.ids
+    )
+    causal = rng.choice(np.flatnonzero(np.abs(dosages.mean(axis=1) - 1) < 0.8), 30, replace=False)
+    traits = {f"t{row}": 0.3 * standardised(dosages[row]) + rng.normal(size=300) for row in causal}
+    pd.DataFrame({"id": store.samples.ids, **traits}).to_csv(tmp_path / "y.csv", index=False)
+    given = {"genotypes": tmp_path / "part.bed", "phenotypes": tmp_path / "y.csv", "max_causal": 1}
+    chosen = gwfm.run(**given, out=tmp_path / "chosen", report=False)
+    without = gwfm.run(**given, out=tmp_path / "none", kinship="none", report=False)
+    assert set(chosen.traits["kinship"]) == {"region"}
+    assert len(chosen.loci) >= len(without.loci) - 1 > 20

@@ -9,9 +9,10 @@ from gwfm.lmm.reml import fit_variance
 from gwfm.lmm.scan import Scanner
 from gwfm.panel.ancestry import Ancestry
 from gwfm.signals.modes import mode_weights
-from gwfm.signals.search import Part, SignalSearch, Visit
+from gwfm.signals.search import Part, SignalSearch
 from gwfm.signals.span import Span, bridged
 from gwfm.signals.threshold import Threshold
+from gwfm.signals.visit import Visit
 from tests.panels import Panel, polygenic, standardised
 from tests.reference import mixed_model as naive
 

@@ -32,7 +32,8 @@ from gwfm.pipeline.run.plan import Plan, make_plan
 from gwfm.pipeline.run.result import RunResult
 from gwfm.pipeline.run.scan import remove_other_scans, scan_genome
 from gwfm.pipeline.run.search import Search, search_genome
-from gwfm.pipeline.run.survey import SURVEYS, Kinship, Request, survey_panel
+from gwfm.pipeline.run.survey import SURVEYS, Kinship
+from gwfm.pipeline.run.survey_stage import Request, survey_panel
 from gwfm.pipeline.run.tables import OUTPUTS, SUMMARIES, is_published, publish
 from gwfm.pipeline.run.workspace import Workspace, forget_bases
 from gwfm.pipeline.stages import Progress
@@ -143,7 +144,12 @@ def _surveyed_workspace(
         folder.work / SURVEYS, execution.stages, request, settings.cluster.is_local
     )
     supplied = [file_key(url) for url in kinship_files(settings)]
-    source = supplied or (survey.kinship == "none", filters.min_maf, filters.max_missing)
+    source = supplied or (
+        survey.kinship == "none",
+        survey.scans_with_kinship,
+        filters.min_maf,
+        filters.max_missing,
+    )
     single = {c: [own.is_halved, content_key(own.samples)] for c, own in survey.single.items()}
     kinship_key = content_key(store.digest, source, single, survey.is_sex_inferred)
     return Workspace(folder, store.url, kinship_key, filters, survey.kinship == "loco", request.key)

@@ -19,7 +19,7 @@ _KINSHIP = {
     "are taken as unrelated (--kinship none). If they are not, give the whole genome or --kinship.",
     "region": "The genotypes cover one chromosome at most, and samples that are alike at one end "
     "are alike at the other. So their kinship is used, with its weight fitted beside each signal. "
-    "The whole genome, or its matrix as --kinship, would find more.",
+    "If they are relatives, a locus can still be false: give the whole genome, or --kinship.",
 }
 
 
@@ -29,8 +29,11 @@ def announce_choices(
     """Log them, and return their part of run.json. `is_chosen`: the kinship was left to gwfm."""
     kinship = [_KINSHIP[survey.kinship]] if is_chosen and survey.kinship in _KINSHIP else []
     choices = [*kinship, *_sex(survey), *_replicates(traits), *_kinds_of_site(traits)]
+    is_doubtful = bool(kinship) and survey.structure.is_regional
     for choice in choices:
-        log.info("%s", choice)
+        log.log(
+            logging.WARNING if is_doubtful and choice in kinship else logging.INFO, "%s", choice
+        )
     for name, reason in unusable.items():
         log.warning("%s is not analysed. %s", name, reason)
     return {

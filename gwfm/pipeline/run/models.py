@@ -9,7 +9,7 @@ import numpy as np
 from gwfm.arrays import Floats, Ints
 from gwfm.errors import InputError
 from gwfm.lmm.basis import Basis
-from gwfm.lmm.reml import fit_variance
+from gwfm.lmm.reml import fit_variance, without_kinship
 from gwfm.pipeline.batches import filled, grouped
 from gwfm.pipeline.run.kinship import SHARE_CORES_ABOVE, kinship_among, make_kinship
 from gwfm.pipeline.run.workspace import Segment, Trait, Workspace, fit_name
@@ -89,4 +89,5 @@ def _decompose(
 def _fit(space: Workspace, traits: list[Trait], segment: Segment) -> None:
     for trait in traits:
         rotated = space.rotate(trait, segment)
-        space.save_fit(trait, segment, rotated, fit_variance(rotated))
+        fit = fit_variance(rotated) if space.survey.scans_with_kinship else without_kinship(rotated)
+        space.save_fit(trait, segment, rotated, fit)

@@ -22,6 +22,7 @@ _FEW_CARRIERS = "too few samples carry its rarer allele"
 _UNPLACED = "it has no position"
 _EXPLAINED = "explained by the trait's other signals"
 _SHAPE = "it rests on a few samples, or on the trait's skew"
+_KINSHIP = "explained by the samples' likeness across the region"
 _OUTSIDE = "significant, but outside the regions given"
 
 
@@ -86,6 +87,8 @@ def _reason(
         return _EXPLAINED
     if strength > limit:
         return _CLOSE
+    if search.threshold.by_wald and (found is None or found.plain_log_p > limit):
+        return _KINSHIP
     if found is None:
         return _EXPLAINED if search.signals and reach < 1 else _SHAPE
     if found.log_p < limit:

@@ -1,7 +1,7 @@
 """The search stage: each trait's independent signals."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -16,9 +16,11 @@ from gwfm.pipeline.run.scan import SCORES_PER_TASK
 from gwfm.pipeline.run.trait_summary import summarise_trait, variant_names
 from gwfm.pipeline.run.workspace import WHOLE_GENOME, Segment, Trait, Workspace
 from gwfm.pipeline.stages import Stages
+from gwfm.signals.background import weigh_background
 from gwfm.signals.modes import mode_weights
-from gwfm.signals.search import Part, Signal, SignalSearch, Visit
+from gwfm.signals.search import Part, Signal, SignalSearch
 from gwfm.signals.threshold import Threshold
+from gwfm.signals.visit import Visit
 from gwfm.store.genotypes import GenotypeStore
 from gwfm.store.results import Row
 
@@ -92,11 +94,14 @@ class _TraitSearch:
         threshold = Threshold.of(
             alpha * trait.alpha_share,
             survey.independence,
-            mode_weights(survey.structure.is_cross),
+            mode_weights(survey.structure.is_cross, survey.kinship == "region"),
             int(tested.sum()),
             int(has_modes.sum()),
         )
-        is_absorbed = survey.structure.is_one_locus_much and survey.kinship not in ("loco", "none")
+        threshold = replace(threshold, by_wald=survey.is_own_short_kinship)
+        is_absorbed = (
+            survey.structure.is_one_locus_much and survey.scans_with_kinship and not space.loco
+        )
         self.search = SignalSearch(
             threshold, survey.ancestry, is_absorbed, int(tested.sum()), trait.df
         )
@@ -128,7 +133,7 @@ def _search(space: Workspace, traits: list[Trait], alpha: float) -> None:
         h = {segment.name: part.h for segment, part in each.parts.items()}
         if space.loco:
             whole = space.rotated(trait, WHOLE_GENOME)
-            h[WHOLE_GENOME.name] = search.weigh_background(whole, space.dosages_at)
+            h[WHOLE_GENOME.name] = weigh_background(search, whole, space.dosages_at)
         search.bridge()
         content = {
             "trait": asdict(trait),

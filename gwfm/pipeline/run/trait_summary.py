@@ -45,7 +45,7 @@ def summarise_trait(
         observed=observed,
     )
     fit, threshold = space.fit(trait, WHOLE_GENOME), search.threshold.p
-    has_kinship = space.survey.kinship != "none"
+    has_kinship = space.survey.scans_with_kinship
     at_boundary = has_kinship and fit["at_boundary"]
     notes = list(_notes(space, trait, scores, threshold, len(search.signals)))
     if not len(tested):
