@@ -28,7 +28,7 @@ def search(panel, y):
     scores = Scanner([TraitModel.of(trait, h)], Filters(0.01, 8, 0.1), 1500).scan(dosages)[0]
     has_modes = shows_modes(scores.carriers, scores.homozygotes, n, 8)
     part = Part(0, scores, has_modes & (scores.verdict == Verdict.TESTED), CHROMOSOMES, False, h)
-    ancestry = Ancestry.of(np.array([standardised(row) for row in dosages]), samples)
+    ancestry = Ancestry.of(np.array([standardised(row) for row in dosages if row.std()]), samples)
     found = SignalSearch(THRESHOLD, ancestry, False, 1500, n - 1)
     rows, heterozygous = centred(dosages, samples), centred(heterozygosity(dosages), samples)
     while True:

@@ -17,6 +17,7 @@ _CLOSE_FACTOR = 10
 _MOST_PEAKS = 1000
 _PEAKS_IN_A_GAP = 4
 _CLOSE = "just short of the threshold"
+_WALD_ONLY = "it passes a Wald test, but falls just short in the exact one"
 _FURTHER = "short of the stricter threshold for a further signal"
 _FEW_CARRIERS = "too few samples carry its rarer allele"
 _UNPLACED = "it has no position"
@@ -93,4 +94,4 @@ def _reason(
         return _EXPLAINED if search.signals and reach < 1 else _SHAPE
     if found.log_p < limit:
         return _FURTHER if reach > 0.9 else _EXPLAINED
-    return _SHAPE if found.plain_log_p < limit and found.discount < 0.9 else _CLOSE
+    return _SHAPE if found.plain_log_p < limit and found.discount < 0.9 else _WALD_ONLY

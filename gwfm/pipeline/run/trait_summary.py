@@ -88,7 +88,7 @@ def _notes(
     hits = np.flatnonzero((np.abs(scores.z) > needed) & (scores.verdict == Verdict.TESTED))
     unplaced = hits[hits >= store.unplaced.start]
     if len(hits) > len(unplaced) and not n_signals:
-        yield "the scan's best p-values do not hold once the trait's distribution is allowed for"
+        yield "the scan's best p-values do not hold in the exact test: see near_misses.tsv"
     if len(unplaced):
         rows = unplaced[np.argsort(-np.abs(scores.z[unplaced]))[:_UNPLACED_CHECKED]]
         z, residuals = scores.z[rows], space.model(trait, WHOLE_GENOME).sample_residuals
