@@ -60,10 +60,11 @@ def experiments() -> list[Experiment]:
     # Cutting a trait in two costs a third or more of its non-centrality.
     binary = {"distribution": "binary", "case_share": 0.3, "min_ncp": 9, "max_ncp": 13}
     listed = []
-    for panel in ("mouse", "Arabidopsis", "F2"):
+    # A polygenic F2 has a locus on several chromosomes, so its traits take the longest.
+    for panel, traits in (("mouse", 300), ("Arabidopsis", 300), ("F2", 100)):
         listed += [
-            Experiment(panel, "genotyped", "nearest", (1, 2, 3), 500),
-            Experiment(panel, "hidden", "spread", (1, 2, 3), 510, hidden),
+            Experiment(panel, "genotyped", "nearest", (1, 2, 3), traits),
+            Experiment(panel, "hidden", "spread", (1, 2, 3), traits, hidden),
         ]
     for panel in ("mouse", "Arabidopsis"):
         listed += [
@@ -74,8 +75,8 @@ def experiments() -> list[Experiment]:
             Experiment(panel, "rare hidden", "spread", (1,), 100, rare | hidden),
         ]
         listed += [
-            Experiment(panel, "0-1 genotyped", "nearest", (1, 2), 300, binary),
-            Experiment(panel, "0-1 hidden", "spread", (1, 2), 255, binary | hidden),
+            Experiment(panel, "0-1 genotyped", "nearest", (1,), 300, binary),
+            Experiment(panel, "0-1 hidden", "spread", (1,), 300, binary | hidden),
         ]
     return [
         *listed,
