@@ -1,10 +1,11 @@
 """What a release wrote must open whole in every later one.
 
 Each archive is named for the commit that wrote it, from simulated data. Never write one again: add
-another. Its paths were changed to /study, and the manifests' checksums to match.
+another. Its paths start with /study.
 
     dosages.zarr  gwfm import dosages.txt --positions dosages.bim --chunk-variants 2
-    run/          gwfm run --loco --no-report, with its store of hard calls
+    run/          gwfm run --loco --no-report, with its store of hard calls. From format 2 on it has
+                  replicates, --weights and --environment, and its store has sexes
     graph/        gwfm graph --outcome trait1 --outcome trait2 --no-report
     inputs/       The genotype files of the two stores
     expected/     What that commit's open_store, export and query returned
@@ -47,7 +48,7 @@ def assert_has_tables(result, folder, tables):
         old, new = written(folder, name), getattr(result, name)
         assert len(new) == len(old)
         for column in old.dropna(axis=1, how="all"):
-            if pd.api.types.is_float_dtype(old[column]):
+            if pd.api.types.is_numeric_dtype(old[column]):
                 np.testing.assert_allclose(new[column].astype(float), old[column], rtol=1e-5)
             else:
                 held = old[column].notna()
