@@ -38,10 +38,12 @@ def span_of(
 ) -> Span:
     """`rows` are the tested ones of its chromosome, and `r2` is every row's with the lead.
 
-    `z` and `reach` are the screen's when the lead was chosen. A poor tag is not in LD with all that
-    its causal variant is, so the peak's other significant variants count as linked too.
+    `z` and `reach` are the screen's when the lead was chosen. A poor tag of a major effect is
+    not in LD with all that its causal variant is, so the peak's other significant variants count as
+    linked too.
     """
-    ties = np.where(reach[rows] >= 1, np.maximum(r2[rows], (z[rows] / z[lead]) ** 2), r2[rows])
+    is_major = z[lead] ** 2 >= _MAJOR_FROM * df
+    ties = np.maximum(r2[rows], (z[rows] / z[lead]) ** 2 * (is_major & (reach[rows] >= 1)))
     first, last = rows[list(span(ties, int(np.searchsorted(rows, lead)), df, n_tested))]
     linked = np.flatnonzero(r2 > correlated_r2(df))
     outside = linked[(linked < first) | (linked > last)]
