@@ -55,7 +55,12 @@ class Examiner:
     threshold: Threshold
 
     def examine(
-        self, rows: Ints, dosages: Floats, shares: Floats, has_modes: Flags
+        self,
+        rows: Ints,
+        dosages: Floats,
+        shares: Floats,
+        has_modes: Flags,
+        allowance: Floats | float,
     ) -> list[Candidate]:
         """`dosages` is (rows, all genotyped samples), and `shares` those of their genotypes."""
         model, weights = self.model, self.threshold.weights
@@ -84,7 +89,10 @@ class Examiner:
             factors[passes] = self._discounts(
                 dosages[passes], shares[passes], modes[passes], directions
             )
-        log_p = score_log_p(np.sqrt(squares * factors), model.df) - log_weights
+        log_p = (
+            score_log_p(np.sqrt(np.maximum(squares * factors - allowance, 0)), model.df)
+            - log_weights
+        )
         wald_log_p = score_log_p(np.sqrt(wald), model.df)
 
         candidates = []

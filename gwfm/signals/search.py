@@ -57,6 +57,8 @@ class Part:
     chromosomes: Sequence[range]
     is_left_out: bool
     scan_h: float
+    allowance: Floats | None = None
+    """For each variant, the chi-square that does not count as evidence."""
     h: float = field(init=False)
     information: Floats = field(init=False)
     screen: Screen = field(init=False)

@@ -20,6 +20,8 @@ _LEAST_SCORE = 2.0
 _MOST_CAUTION = 0.85
 # Normal residuals need no discount, and would get one of about this size by chance.
 _NOISE_IN_A_DISCOUNT = 0.07
+# The tests of a trait that is not normal pass together less often than the threshold assumes.
+_MARGIN_IF_NOT_NORMAL = 0.013
 _CHANCE_JARQUE_BERA = 12.0
 
 
@@ -50,7 +52,9 @@ def discount(codes: Floats, shares: Floats, levels: Floats, residuals: Floats) -
     terms = deviations * residuals / spread[:, None]
     inflation = spread**2 / (variances.mean(axis=1) * (residuals @ residuals))
     factor = _lightness(z, shares, terms, np.ones(len(residuals))) / inflation
-    factor = np.minimum(factor + _NOISE_IN_A_DISCOUNT * _normality(residuals), 1)
+    normality = _normality(residuals)
+    factor += _NOISE_IN_A_DISCOUNT * normality - _MARGIN_IF_NOT_NORMAL * (1 - normality)
+    factor = np.clip(factor, 0, 1)
     return np.asarray(factor * np.maximum(np.sqrt(factor), _MOST_CAUTION))
 
 

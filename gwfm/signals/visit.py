@@ -81,7 +81,8 @@ class Visit:
 
         def examine(rows: Ints) -> list[Candidate]:
             shares = genotype_shares(scores, rows, examiner.model.n_samples)
-            return examiner.examine(rows, read(rows), shares, part.has_modes[rows])
+            allowance = 0 if part.allowance is None else part.allowance[rows]
+            return examiner.examine(rows, read(rows), shares, part.has_modes[rows], allowance)
 
         def passes(candidate: Candidate) -> bool:
             return search.passes(candidate, is_further=bool(search.signals))

@@ -70,6 +70,7 @@ def store_designs(
             counts=(len(np.unique(records.samples)), n_records, n_columns),
             sites=analysis.sites,
             alpha_share=analysis.alpha_share,
+            sex_chi_square=_sex_chi_square(designs[analysis.name], space.survey),
         )
         if key not in earlier:
             shelf.write_arrays(
@@ -102,6 +103,19 @@ def _with_sex(design: Design, survey: Survey) -> Design:
     is_new = np.append(True, independent_columns(unit_columns(wider[:, 1:])))
     # A trait that is sex itself is a search for what determines it.
     return replace(design, covariates=wider[:, is_new][:, :-1]) if is_new[-1] else design
+
+
+def _sex_chi_square(design: Design, survey: Survey) -> float:
+    """What inferred sex explains of a trait, beyond the user's own covariates."""
+    if not survey.is_sex_inferred:
+        return 0.0
+    without, beside = (
+        np.square(design.values - span @ (span.T @ design.values)).sum()
+        for span in (
+            np.linalg.qr(each.covariates)[0] for each in (design, _with_sex(design, survey))
+        )
+    )
+    return round(float(len(np.unique(design.samples)) * (without / beside - 1)), 1)
 
 
 def _analyses(name: str, design: Design, survey: Survey) -> list[_Analysis]:

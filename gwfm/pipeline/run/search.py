@@ -26,6 +26,9 @@ from gwfm.store.results import Row
 
 _TRAITS_PER_TASK = 48
 _ABSENT_SAMPLES_PER_TASK = 2000
+# Females who pass for males have two copies of a common haplotype, so X's variants mark them, and
+# can pick up this share of a difference between the sexes.
+_LEAK_OF_INFERRED_SEX = 0.02
 
 
 @dataclass(frozen=True)
@@ -115,9 +118,11 @@ class _TraitSearch:
             ]
             if chromosomes:
                 own, h = slice(start, stop), space.fit(trait, segment)["h"]
-                self.parts[segment] = Part(
-                    start, scores[own], has_modes[own], chromosomes, segment.left_out, h
-                )
+                part = Part(start, scores[own], has_modes[own], chromosomes, segment.left_out, h)
+                if trait.sex_chi_square:
+                    share = np.float32(_LEAK_OF_INFERRED_SEX * trait.sex_chi_square)
+                    part.allowance = share * space.judged_sex(range(start, stop))
+                self.parts[segment] = part
 
 
 def _search(space: Workspace, traits: list[Trait], alpha: float) -> None:

@@ -45,6 +45,8 @@ class Trait:
     counts: tuple[int, int, int]
     sites: tuple[str, ...] = ()
     alpha_share: float = 1.0
+    sex_chi_square: float = 0.0
+    """Of the difference between the sexes, if they were inferred from the calls."""
 
     @classmethod
     def from_row(cls, row: Row) -> "Trait":
@@ -119,10 +121,15 @@ class Workspace:
         fewest = self.filters.min_carriers
         flags = shows_modes(scores.carriers, scores.homozygotes, trait.n_lines, fewest)
         # Heterozygosity is what sex was inferred from, so it would mark the samples misjudged.
+        return np.asarray(flags & ~self.judged_sex(rows) & (scores.verdict == Verdict.TESTED))
+
+    def judged_sex(self, rows: range) -> Flags:
+        """Which rows lie on a chromosome from whose calls sex was inferred."""
+        flags = np.zeros(len(rows), bool)
         for chrom in self.survey.single if self.survey.is_sex_inferred else ():
             own = self.store.chromosomes[chrom]
-            flags[max(own.start - rows.start, 0) : max(own.stop - rows.start, 0)] = False
-        return np.asarray(flags & (scores.verdict == Verdict.TESTED))
+            flags[max(own.start - rows.start, 0) : max(own.stop - rows.start, 0)] = True
+        return flags
 
     def shelf(self, kind: str) -> Folder:
         return self.folder.work / kind
