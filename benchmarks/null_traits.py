@@ -21,7 +21,7 @@ SHAPES = {
     "0/1, 30% cases": lambda values: (values > np.quantile(values, 0.7, axis=0)) * 1.0,
 }
 # A share near 5% must be told from both 3.5% and 6%, which takes more traits than the other cells.
-NORMAL_MULTIPLE = 4
+NORMAL_MULTIPLE = 10
 MOST_LINES = 200
 SEX_DIFFERENCE = 2.0
 
