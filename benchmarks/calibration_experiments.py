@@ -9,12 +9,12 @@ from zlib import crc32
 
 import pandas as pd
 
-from gwfm.pipeline.importing import import_genotypes
+from gwfm.pipeline.core.importing import import_genotypes
 from gwfm.pipeline.run.api import run
 from gwfm.pipeline.simulate.api import simulate
 from gwfm.pipeline.simulate.folder import TRUTH
 from gwfm.pipeline.simulate.score import Score, score
-from gwfm.store.run_folder import WORK
+from gwfm.store.runs.folder import WORK
 
 Options = dict[str, Any]
 

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gwfm.io.tsv import tsv_bytes
+from gwfm.io.text.tsv import tsv_bytes
 from gwfm.pipeline.graph.api import graph
 from gwfm.pipeline.simulate.replica import write_cohort
 from gwfm.simulation.replica_design import PEOPLE

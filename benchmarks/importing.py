@@ -26,7 +26,7 @@ import zarr
 
 from benchmarks.scale import write_panel
 from benchmarks.timing import Row
-from gwfm.pipeline.importing import import_genotypes
+from gwfm.pipeline.core.importing import import_genotypes
 
 _BLOCK = 2000
 _REPEATS = 3

@@ -9,8 +9,8 @@ import pandas as pd
 from bed_reader import open_bed
 
 from gwfm.arrays import Flags, Floats, Ints
-from gwfm.finemapping.territories import find_territories
-from gwfm.io.genes import read_genes
+from gwfm.finemapping.genes.territories import find_territories
+from gwfm.io.annotation.genes import read_genes
 from gwfm.io.genotypes.bed import write_bed
 from gwfm.lmm.genotypes import fill_missing
 from gwfm.lmm.kinship import KinshipSum

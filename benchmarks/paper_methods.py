@@ -12,16 +12,16 @@ from scipy.special import ndtri, softmax
 
 from gwfm.arrays import Flags, Floats
 from gwfm.config.finemap import FinemapSettings
+from gwfm.finemapping.genes.territories import find_territories
 from gwfm.finemapping.ld import Correlations
 from gwfm.finemapping.locus import finemap_locus
-from gwfm.finemapping.territories import find_territories
 from gwfm.lmm.genotypes import fill_missing
 from gwfm.lmm.wald import wald_statistic
 from gwfm.pipeline.run.export import export
 from gwfm.pipeline.run.result import RunResult
 from gwfm.pipeline.simulate.folder import TRUTH
 from gwfm.pipeline.simulate.score import score
-from gwfm.store.genotypes import GenotypeStore
+from gwfm.store.genotypes.reader import GenotypeStore
 
 RHO = 0.95
 PAPER_SETTINGS = FinemapSettings(gamma=0.01, prior_variance=5.2, max_causal=6, set_rule="weights")

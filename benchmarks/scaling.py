@@ -16,10 +16,10 @@ import psutil
 import gwfm
 from benchmarks.timing import GWFM, Row, fastest, print_table
 from gwfm.config.run import RunSettings
-from gwfm.io.regions import Region
+from gwfm.io.annotation.regions import Region
 from gwfm.lmm.filters import Filters
-from gwfm.pipeline.execution import execute
-from gwfm.pipeline.keys import content_key
+from gwfm.pipeline.core.execution import execute
+from gwfm.pipeline.core.work import content_key
 from gwfm.pipeline.run import fine_mapping
 from gwfm.pipeline.run.loci import Locus
 from gwfm.pipeline.run.workspace import Trait, Workspace

@@ -15,7 +15,7 @@ import pandas as pd
 
 from benchmarks.locus_panels import Panel, load_panel
 from benchmarks.timing import DATA, GWFM, Row, print_table, timed
-from gwfm.io.tsv import read_tsv
+from gwfm.io.text.tsv import read_tsv
 
 PANELS = ("mouse", "Arabidopsis", "maize-hybrids", "maize-inbreds")
 REPORTING_SEED = 2

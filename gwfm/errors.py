@@ -1,8 +1,11 @@
 """Errors that a user can act on. The command line prints them without a traceback."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
+from typing import Any, TypeVar
+
+Content = TypeVar("Content")
 
 
 class GwfmError(Exception):
@@ -30,6 +33,12 @@ class Problems:
             yield
         except InputError as error:
             self.add(str(error))
+
+    def attempt(self, read: Callable[[Any], Content], source: Any) -> Content | None:
+        """None if there is no `source`, or if reading it fails."""
+        with self.collect():
+            return None if source is None else read(source)
+        return None
 
     def error(self) -> InputError:
         if len(self.messages) == 1:

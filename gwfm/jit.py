@@ -1,6 +1,7 @@
 """How every numba kernel is compiled."""
 
 import hashlib
+import sys
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -10,9 +11,6 @@ import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Reading the cache's index takes as long as fine-mapping a small locus.
-_KNOWN_COMPILED: set[Any] = set()
-
 
 def kernel(**options: Any) -> Callable[[Function], Function]:
     """`numba.njit`, cached on disk and free of the GIL so that a busy worker still answers."""
@@ -21,32 +19,24 @@ def kernel(**options: Any) -> Callable[[Function], Function]:
         compiled = numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function)
         # numba checks only the kernel's own file, so after an upgrade it would go on running the
         # old code of whatever the kernel calls.
-        compiled._cache._cache_file._source_stamp = _digest(
-            Path(function.__code__.co_filename).parent
-        )
+        package = ".".join(function.__module__.split(".")[:-1][:2])
+        compiled._cache._cache_file._source_stamp = _digest(package)
         return cast(Function, compiled)
 
     return compile_lazily
 
 
+# These kernels allocate nothing. Without numba's reference counts, passing a tuple of arrays
+# from one to another is free, and they compile in half the time.
+bare_kernel = kernel(_nrt=False)
+bare_inner_kernel = kernel(
+    _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True
+)
+
+
 @cache
-def _digest(package: Path) -> bytes:
-    """Of this file and the package's sources. A kernel calls only kernels of its own package."""
-    sources = [Path(__file__), *sorted(package.glob("*.py"))]
+def _digest(package: str) -> bytes:
+    """A kernel calls only kernels of its own package, such as gwfm.graphical, and random_bits."""
+    own = Path(sys.modules[package].__path__[0]).rglob("*.py") if package != "gwfm" else []
+    sources = [Path(__file__), Path(__file__).with_name("random_bits.py"), *sorted(own)]
     return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).digest()
-
-
-def are_compiled(*kernels: Any) -> bool:
-    """Whether every kernel is loaded, or in numba's cache for this source and this processor."""
-    for compiled in set(kernels) - _KNOWN_COMPILED:
-        if not (compiled.signatures or _is_cached(compiled)):
-            return False
-        _KNOWN_COMPILED.add(compiled)
-    return True
-
-
-def _is_cached(compiled: Any) -> bool:
-    # numba has no public way to ask without compiling. The index is empty if the source changed,
-    # and its keys are (signature, processor, bytecode).
-    processor = compiled.targetctx.codegen().magic_tuple()
-    return any(key[1] == processor for key in compiled._cache._cache_file._load_index())

@@ -2,14 +2,14 @@ import subprocess
 import sys
 
 CALLER = """
-from gwfm.jit import are_compiled, kernel
+from gwfm.jit import kernel
 from kernels.callee import factor
 
 @kernel()
 def scaled(x):
     return factor() * x
 
-print(are_compiled(scaled), scaled(1))
+print(scaled(1), bool(scaled.stats.cache_hits))
 """
 CALLEE = """
 from gwfm.jit import kernel
@@ -30,4 +30,4 @@ def test_a_cached_kernel_is_compiled_again_when_one_that_it_calls_changes(tmp_pa
         command = [sys.executable, "-B", "-c", "import kernels.caller"]
         return subprocess.check_output(command, cwd=tmp_path, text=True).strip()
 
-    assert [run(2), run(2), run(3)] == ["False 2", "True 2", "False 3"]
+    assert [run(2), run(2), run(3)] == ["2 False", "2 True", "3 False"]

@@ -1,10 +1,13 @@
 import ast
+import graphlib
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
+import pytest
+
 import gwfm
-from tests.panels import Panel
 
 NUMERICS = {"panel", "lmm", "signals", "finemapping", "graphical", "simulation"}
 LAYERS = [
@@ -46,14 +49,39 @@ def test_the_command_line_starts_without_the_numerical_libraries():
     assert not {"numpy", "pandas", "pydantic", "distributed"} & set(loaded)
 
 
-def test_a_small_run_loads_no_library_that_it_can_do_without(tmp_path):
-    panel = Panel(5)
-    panel.add_trait("y", {panel.common(200): 0.8})
-    inputs = {name: str(path) for name, path in panel.write(tmp_path).items()}
-    run = f"gwfm.run(**{inputs!r}, out={str(tmp_path / 'out')!r})"
-    code = f"import sys, gwfm; assert len({run}.loci); print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"distributed", "matplotlib", "networkx", "scipy.optimize", "zarr"} & set(loaded)
+def modules():
+    paths = (path.relative_to(ROOT.parent).with_suffix("") for path in ROOT.rglob("*.py"))
+    return {".".join(path.parts): ROOT.parent / f"{path}.py" for path in paths}
+
+
+def test_no_import_goes_in_a_circle():
+    own = modules()
+    targets = {
+        module: {name if name in own else name.rpartition(".")[0] for name in imported(path)}
+        for module, path in own.items()
+    }
+    assert len(list(graphlib.TopologicalSorter(targets).static_order())) > len(own)
+
+
+@pytest.mark.parametrize("package", ["graph", "locus", "core", "report"])
+def test_only_commands_that_start_a_run_import_its_stages(package):
+    names = [name for path in (ROOT / "pipeline" / package).glob("*.py") for name in imported(path)]
+    assert names and not [name for name in names if name.startswith("gwfm.pipeline.run.")]
+
+
+def test_no_two_classes_have_one_name():
+    bodies = (ast.parse(path.read_text()).body for path in modules().values())
+    names = Counter(node.name for body in bodies for node in body if isinstance(node, ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_a_new_setting_enters_every_key_unless_it_is_marked():
+    class Extended(gwfm.RunSettings):
+        novelty: int = 1
+
+    keyed = Extended(genotypes="g", phenotypes="p", out="o").affecting("loci")
+    assert {"novelty", "rho", "alpha", "seed"} <= keyed.keys()
+    assert not {"out", "cluster", "report", "trait"} & keyed.keys()
 
 
 def test_every_public_name_resolves():

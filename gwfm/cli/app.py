@@ -1,33 +1,20 @@
 """The `gwfm` program."""
 
-import gc
-import importlib
 import os
 import sys
 from typing import Annotated
 
 import typer
 
-from gwfm.collector import collect_rarely
+from gwfm.cli.commands import graph, jobs, locus, results, run, simulate
 from gwfm.errors import GwfmError
 from gwfm.version import __version__
 
-# Modules of cli/commands, in the order of the help.
+# In the order of the help.
 _COMMANDS = (
-    "demo",
-    "run",
-    "import_",
-    "report",
-    "merge",
-    "export",
-    "locus",
-    "graph",
-    "query",
-    "simulate",
-    "score",
-    "submit",
-    "status",
-    "cancel",
+    *(simulate.demo, run.run, run.import_, results.report, results.merge, results.export),
+    *(locus.locus, graph.graph, graph.query, simulate.simulate, simulate.score),
+    *(jobs.submit, jobs.status, jobs.cancel),
 )
 _INTERRUPTED = 130
 
@@ -38,9 +25,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for name in _COMMANDS:
-    command = importlib.import_module(f"gwfm.cli.commands.{name}").command
-    app.command(name.rstrip("_"))(command)
+for command in _COMMANDS:
+    app.command(command.__name__.rstrip("_"))(command)
 
 
 def _print_version(asked: bool) -> None:
@@ -69,7 +55,6 @@ def _exit_now(status: int) -> None:
 
 
 def main() -> None:
-    collect_rarely()
     try:
         app(prog_name="gwfm")
     except (GwfmError, OSError) as error:
@@ -79,6 +64,3 @@ def main() -> None:
         if ending.code == _INTERRUPTED:
             _exit_now(_INTERRUPTED)
         raise
-    finally:
-        # Spares the collector one more search on the way out.
-        gc.freeze()

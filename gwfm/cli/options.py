@@ -1,8 +1,17 @@
 """Options that several commands take. None means not given, so a config file can supply it."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
+
+
+def option(metavar: str, text: str, *names: str) -> Any:
+    return Option(None, *names, metavar=metavar, help=text)
+
+
+def flag(names: str, text: str) -> Any:
+    return Option(None, names, help=text)
+
 
 Genotypes = Annotated[
     list[str] | None,
@@ -43,6 +52,9 @@ Workers = Annotated[
 ]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+]
+Dashboard = Annotated[
+    bool | None, Option("--dashboard", help="Serve Dask's dashboard on this machine.")
 ]
 Seed = Annotated[int | None, Option(metavar="N", help="Seed of every random choice. Default: 1.")]
 DryRun = Annotated[

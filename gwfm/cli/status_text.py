@@ -4,7 +4,7 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from gwfm.pipeline.status import Status
+    from gwfm.pipeline.jobs.status import Status
 
 _FAILURES_SHOWN = 10
 

@@ -3,8 +3,9 @@
 from textwrap import fill
 
 from gwfm.errors import some
-from gwfm.store.results import Results, Row
-from gwfm.store.run_folder import REPORT, RunFolder
+from gwfm.reporting.wording import count
+from gwfm.store.runs.folder import REPORT, RunFolder
+from gwfm.store.runs.results import Results, Row
 
 _LOCI_SHOWN = 30
 _GENES_SHOWN = 5
@@ -16,9 +17,9 @@ def summarise(out: str) -> str:
     folder = RunFolder(out)
     results = Results(folder)
     index = results.index()
-    traits = _count(len(index.traits), "trait", "traits")
+    traits = count(len(index.traits), "trait", "traits")
     if index.loci:
-        lines = [f"{_count(len(index.loci), 'locus', 'loci')} in {traits}."]
+        lines = [f"{count(len(index.loci), 'locus', 'loci')} in {traits}."]
     else:
         lines = [f"No locus is significant in {traits}. To fine-map one anyway, give --region."]
     for result in results.read_loci(index.loci[:_LOCI_SHOWN]):
@@ -40,10 +41,10 @@ def summarise(out: str) -> str:
 def _near_misses(rows: list[Row]) -> list[str]:
     if not rows:
         return []
-    count = _count(len(rows), "near miss", "near misses")
+    number = count(len(rows), "near miss", "near misses")
     strongest = sorted(rows, key=lambda row: row["p"])[:_NEAR_MISSES_SHOWN]
     line = "  {trait} {chrom}:{position} (p = {p:.1e}): {reason}"
-    return ["", f"{count} in near_misses.tsv:", *(line.format(**row) for row in strongest)]
+    return ["", f"{number} in near_misses.tsv:", *(line.format(**row) for row in strongest)]
 
 
 def _describe(result: Row) -> list[str]:
@@ -61,12 +62,8 @@ def _describe(result: Row) -> list[str]:
         pairs = zip(genes["gene"], genes["probability"], strict=True)
         top = some((f"{gene} {probability:.2f}" for gene, probability in pairs), _GENES_SHOWN)
         lines += [
-            f"  set of {_count(locus['set_size'], 'gene', 'genes')}, "
+            f"  set of {count(locus['set_size'], 'gene', 'genes')}, "
             f"with probability {locus['set_probability']:.2f}",
             f"  top genes: {top or 'none'}",
         ]
     return [*lines, *([f"  note: {locus['notes']}"] if locus["notes"] else [])]
-
-
-def _count(number: int, singular: str, plural: str) -> str:
-    return f"{number} {singular if number == 1 else plural}"

@@ -11,7 +11,7 @@ import psutil
 
 from gwfm.cluster.job import Launch, Phase, log_folder
 from gwfm.cluster.shell import launch_lines, python_environment
-from gwfm.store.processes import Process
+from gwfm.store.runs.processes import Process
 
 # A process's start time moves with the clock, so it is compared loosely.
 _START_TOLERANCE_SECONDS = 2

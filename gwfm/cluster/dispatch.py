@@ -18,12 +18,14 @@ from distributed import Future, KilledWorker, Worker
 from distributed.protocol.pickle import dumps
 
 from gwfm.cluster.connection import Connection
-from gwfm.cluster.tasks import TICK_SECONDS, Task, Terms, perform
+from gwfm.cluster.tasks import Task, Terms, perform
 from gwfm.errors import GwfmError
 
 log = logging.getLogger(__name__)
 
 _SECONDS_BEFORE_WARNING = 30
+# How often the client looks up from waiting, to see whether it should stop.
+_TICK_SECONDS = 0.25
 
 Fetched = concurrent.futures.Future[Any]
 
@@ -101,13 +103,12 @@ class Dispatcher:
 
     def _cores_per_host(self) -> int:
         """The fewest threads that any machine's workers have between them."""
+        if self.connection.cores is not None:
+            return self.connection.cores
         cores: Counter[str] = Counter()
         for address, threads in self._await_workers().items():
             cores[address.rpartition(":")[0]] += threads
         return min(cores.values())
-
-    def use_spare_cores(self, busy: int, preparation: Task) -> None:
-        """A cluster's workers come and go, so each loads what it needs when it needs it."""
 
     def await_earlier_tasks(self, out: str) -> None:
         """A scheduler outlives a killed run, whose last tasks may still be writing in `out`."""
@@ -130,7 +131,7 @@ class Dispatcher:
             self.check()
             self.connection.tend()
             try:
-                return finished.get(timeout=TICK_SECONDS)
+                return finished.get(timeout=_TICK_SECONDS)
             except queue.Empty:
                 if time.monotonic() > look_at:
                     self._await_workers()
@@ -139,7 +140,7 @@ class Dispatcher:
     def _pause(self) -> None:
         self.check()
         self.connection.tend()
-        time.sleep(TICK_SECONDS)
+        time.sleep(_TICK_SECONDS)
 
 
 async def _fetch(future: Future[Any]) -> Any:

@@ -1,116 +1,132 @@
-"""Runs tasks on this machine, through Dask's local scheduler, which needs no server or port."""
+"""A Dask cluster on this machine, which no other user of it can reach."""
 
-import queue
-import threading
-from collections.abc import Callable, Generator, Iterator, Mapping
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
+import os
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from typing import Any
 
-from dask.local import get_async
+import dask.config
+from distributed import Client, LocalCluster, Worker
+from distributed.comm.inproc import global_manager
 
-from gwfm.cluster.local_processes import WorkerLost, WorkerProcesses
-from gwfm.cluster.tasks import TICK_SECONDS, Task, Terms, limit_blas
+from gwfm.cluster.connection import (
+    SCHEDULER_CONFIG,
+    WORKER_CONFIG,
+    Connection,
+    scheduler_pages,
+    worker_command,
+    worker_environment,
+)
+from gwfm.cluster.shell import python_environment
+from gwfm.cluster.tls import RunKeys
+from gwfm.errors import GwfmError
 
-_LOST = object()
+_LOOPBACK = "127.0.0.1"
+_CONFIG: dict[str, Any] = {
+    # A laptop may sleep, and a worker that dies here is noticed without a time limit.
+    "distributed.scheduler.worker-ttl": None,
+    # A stage can be over in a second, so no task should wait behind another while a core is idle.
+    "distributed.scheduler.worker-saturation": 1.0,
+    "distributed.scheduler.work-stealing-interval": "50ms",
+}
+# A task cannot cause this exit status, since its errors are sent back. A new start would not help.
+_UNCAUGHT_EXCEPTION = 1
 
 
-class _Threads:
-    """Workers that start at once, but share this process's GIL and its fate."""
+class _ThreadWorker(Worker):
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        options["dashboard_address"] = f"{_LOOPBACK}:0"
+        super().__init__(*arguments, **options)
 
-    def __init__(self) -> None:
-        self._unprepared = threading.Lock()
+    async def close(self, **options: Any) -> Any:  # type: ignore[override]
+        """A thread cannot be interrupted, and Ctrl-C must not wait for its task."""
+        return await super().close(executor_wait=False, reason=options.get("reason", ""))
 
-    def perform(self, terms: Terms, task: Task, threads: int) -> Any:
-        limit_blas(threads)
-        return task()
 
-    def prepare(self, preparation: Task) -> None:
-        if self._unprepared.acquire(blocking=False):
-            preparation()
+class _WorkerProcesses:
+    """`dask worker` commands, as on a cluster. Dask's nannies would run the caller's script again.
+
+    `fewest` start at once, and up to `most` as tasks need them.
+    """
+
+    def __init__(self, scheduler: Any, keys: RunKeys, fewest: int, most: int) -> None:
+        self._scheduler, self._fewest, self._most = scheduler, fewest, most
+        options = ["--host", _LOOPBACK, "--no-nanny", "--preload", __name__]
+        self._command = worker_command(scheduler.address, *options)
+        self._environment = python_environment() | worker_environment(keys)
+        self._output = tempfile.TemporaryFile()  # noqa: SIM115
+        self._running: list[subprocess.Popen[bytes]] = []
+
+    def tend(self) -> None:
+        if any(process.poll() == _UNCAUGHT_EXCEPTION for process in self._running):
+            self._output.seek(0)
+            lines = self._output.read().decode(errors="replace").splitlines() or ["no message"]
+            raise GwfmError(
+                f"A worker process failed: {lines[-1]}. To use threads in place of processes, "
+                "set `processes = false` under [cluster]."
+            )
+        self._running = [process for process in self._running if process.returncode is None]
+        while len(self._running) < min(max(len(self._scheduler.tasks), self._fewest), self._most):
+            process = subprocess.Popen(
+                self._command,
+                env=self._environment,
+                stdin=subprocess.DEVNULL,
+                stdout=self._output,
+                stderr=self._output,
+                # Ctrl-C then reaches only us.
+                start_new_session=True,
+            )
+            self._running.append(process)
 
     def close(self) -> None:
-        """A thread cannot be interrupted, and Ctrl-C must not wait for its task."""
+        """They hold nothing that is not on disk already, so they need no time to finish."""
+        for process in self._running:
+            process.kill()
+        for process in self._running:
+            process.wait()
+        self._output.close()
 
 
-@dataclass(frozen=True)
-class LocalDispatcher:
-    """`check` is called several times a second, and raises to stop the work."""
+def dask_setup(worker: Worker) -> None:
+    """Dask calls this in each worker. It opens an HTTP port whether or not there are pages."""
+    worker.http_server.stop()
 
-    workers: _Threads | WorkerProcesses
-    pool: ThreadPoolExecutor
-    cores: int
-    check: Callable[[], None]
-    _preparing: list[Future[None]] = field(default_factory=list)
 
-    def results(
-        self, terms: Terms, name: str, tasks: Mapping[int, Task], at_once: int, share_cores: bool
-    ) -> Generator[tuple[int, Any]]:
-        """Each task's number and result as it finishes; nothing for one whose workers kept dying.
-
-        Lower numbers go first. Any other failure of a task is raised.
-        """
-        at_once = min(at_once, self.cores)
-        threads = self.cores // at_once if share_cores else 1
-        # Some builds of BLAS have a limit for each thread. For the others, threadpoolctl heeds only
-        # the first thread to set one, which has to be the thread that restores it.
-        limit_blas(threads)
-        finished: queue.SimpleQueue[tuple[int, Any] | BaseException] = queue.SimpleQueue()
-        abandoned = threading.Event()
-
-        def perform(number: int) -> None:
-            if abandoned.is_set():
-                raise CancelledError
-            try:
-                finished.put((number, self.workers.perform(terms, tasks[number], threads)))
-            except WorkerLost:
-                finished.put((number, _LOST))
-
-        def schedule() -> None:
-            # Dask starts independent tasks in the order of their keys, from the last.
-            last = max(tasks)
-            graph = {f"{last - number:09d}": (perform, number) for number in tasks}
-            try:
-                get_async(self.pool.submit, at_once, graph, list(graph), callbacks=())
-            except BaseException as error:
-                finished.put(error)
-
-        # Dask's scheduler blocks until a task ends, and this thread has to keep checking.
-        threading.Thread(target=schedule, name="gwfm-scheduler", daemon=True).start()
-        try:
-            for _ in tasks:
-                outcome = self._next(finished)
-                if isinstance(outcome, BaseException):
-                    raise outcome
-                if outcome[1] is not _LOST:
-                    yield outcome
-        finally:
-            abandoned.set()
-
-    def use_spare_cores(self, busy: int, preparation: Task) -> None:
-        """Have workers load what later tasks need, while only `busy` of them have work."""
-        self._preparing[:] = [future for future in self._preparing if not future.done()]
-        for _ in range(self.cores - busy - len(self._preparing)):
-            self._preparing.append(self.pool.submit(self.workers.prepare, preparation))
-
-    def _next(self, finished: queue.SimpleQueue[Any]) -> Any:
-        while True:
-            self.check()
-            try:
-                return finished.get(timeout=TICK_SECONDS)
-            except queue.Empty:
-                continue
+def dask_teardown(worker: Worker) -> None:
+    """A worker process that has lost its run must not go on with its task."""
+    os._exit(0)
 
 
 @contextmanager
-def local_workers(
-    cores: int, processes: int, check: Callable[[], None]
-) -> Iterator[LocalDispatcher]:
-    """With no `processes`, threads. Else that many start early, and more as tasks need them."""
-    pool = ThreadPoolExecutor(cores, "gwfm-task")
-    try:
-        with closing(WorkerProcesses(processes) if processes else _Threads()) as workers:
-            yield LocalDispatcher(workers, pool, cores, check)
-    finally:
-        pool.shutdown(wait=False)
+def local_cluster(cores: int, processes: int, dashboard: bool) -> Iterator[Connection]:
+    """With no `processes`, threads that talk in memory. Else that many at first, over TLS."""
+    keys = RunKeys.generate()
+    pages, routes = scheduler_pages(dashboard)
+    options: dict[str, Any] = {"n_workers": 1, "protocol": "inproc://"}
+    if processes:
+        options = {"n_workers": 0, "security": keys.security()}
+    # To name its in-memory addresses, Dask would look up the route to a public one.
+    global_manager._ip = global_manager._ip or _LOOPBACK
+    with ExitStack() as cleanup:
+        with dask.config.set(SCHEDULER_CONFIG | WORKER_CONFIG | _CONFIG | routes):
+            cluster: Any = LocalCluster(
+                **options,
+                worker_class=_ThreadWorker,
+                threads_per_worker=cores,
+                memory_limit=0,
+                silence_logs=False,
+                dashboard_address=None,
+                scheduler_kwargs=pages,
+            )
+        cleanup.enter_context(cluster)
+        client = cleanup.enter_context(Client(cluster, set_as_default=False))
+        for server in [*cluster.workers.values(), *([] if dashboard else [cluster.scheduler])]:
+            cluster.loop.add_callback(server.http_server.stop)
+        if not processes:
+            yield Connection(client, cores=cores)
+            return
+        workers = _WorkerProcesses(cluster.scheduler, keys, processes, cores)
+        cleanup.enter_context(closing(workers)).tend()
+        yield Connection(client, workers.tend, cores)

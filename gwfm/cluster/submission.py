@@ -5,9 +5,10 @@ from typing import Any
 
 from gwfm.cluster.background import BackgroundJob
 from gwfm.cluster.job import Job
-from gwfm.cluster.slurm import SlurmJob
-from gwfm.store.processes import Process
-from gwfm.store.run_folder import RunFolder
+from gwfm.cluster.kubernetes.jobs import KubernetesJob
+from gwfm.cluster.slurm.jobs import SlurmJob
+from gwfm.store.runs.folder import RunFolder
+from gwfm.store.runs.processes import Process
 
 _FILE = "job.json"
 
@@ -38,6 +39,4 @@ def _job(kind: str, fields: dict[str, Any]) -> Job:
         return BackgroundJob(Process(**fields.pop("process")), **fields)
     if kind == SlurmJob.__name__:
         return SlurmJob(**fields)
-    from gwfm.cluster.kubernetes import KubernetesJob
-
     return KubernetesJob(**fields)

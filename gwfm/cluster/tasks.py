@@ -1,34 +1,29 @@
 """What a worker does around each task.
 
-A scheduler imports this module to unpack a task, so it imports nothing heavy. The task itself
-travels as bytes, which only a worker of the right version opens.
+The task travels as bytes, which only a worker of the right version opens.
 """
 
 import logging
-import os
 import pickle
 import platform
 import socket
-import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
+import scipy.linalg  # noqa: F401  (it has a BLAS of its own, which must be loaded to be found)
+from dask.system import CPU_COUNT
+from threadpoolctl import ThreadpoolController
+
 from gwfm.errors import GwfmError
+from gwfm.store.runs.folder import RECORD, RunFolder
 from gwfm.version import __version__
 
 _LIBRARIES = ("numpy", "scipy", "pandas", "numba", "zarr", "pyarrow", "dask", "distributed")
-_PREPARING = threading.Lock()
-
-TICK_SECONDS = 0.25
-"""How often the client looks up from waiting, to see whether it should stop."""
-READY = b"gwfm worker ready\n"
-"""A local worker process writes this before its first reply."""
 
 Task = Callable[[], Any]
 Messages = list[tuple[int, str]]
@@ -37,12 +32,11 @@ Messages = list[tuple[int, str]]
 
 @dataclass(frozen=True)
 class Terms:
-    """What holds for every task of a run. `compilers` are pickled functions."""
+    """What holds for every task of a run."""
 
     run_id: str
     out: str
     versions: tuple[tuple[str, str], ...]
-    compilers: tuple[bytes, ...] = ()
 
 
 HELD_HERE: set[str] = set()
@@ -57,16 +51,10 @@ def versions() -> dict[str, str]:
 
 @cache
 def blas() -> Any:
-    # SciPy has a BLAS of its own, which must be loaded to be found.
-    import scipy.linalg  # noqa: F401
-    from threadpoolctl import ThreadpoolController
-
     return ThreadpoolController().select(user_api="blas")
 
 
 def limit_blas(threads: int) -> None:
-    from dask.system import CPU_COUNT
-
     # A job or a container may have fewer cores than its host has workers.
     blas().limit(limits=min(max(threads, 1), CPU_COUNT))
 
@@ -75,19 +63,16 @@ def perform(terms: Terms, task: bytes, threads: int) -> tuple[Any, Messages]:
     limit_blas(threads)
     if terms.run_id in HELD_HERE:
         return pickle.loads(task)(), []
-    with _PREPARING:
-        _prepare(terms)
+    _check_worker(terms)
     with _captured_log() as messages:
         return pickle.loads(task)(), messages
 
 
 @lru_cache(maxsize=16)
-def _prepare(terms: Terms) -> None:
+def _check_worker(terms: Terms) -> None:
     """Done by each worker for itself, since it may join at any time."""
     _check_versions(dict(terms.versions))
     _check_folder(terms.out)
-    for compiler in terms.compilers:
-        _compile_in_turn(pickle.loads(compiler))
 
 
 def _check_versions(expected: dict[str, str]) -> None:
@@ -107,23 +92,11 @@ def _check_versions(expected: dict[str, str]) -> None:
 
 
 def _check_folder(out: str) -> None:
-    from gwfm.store.run_folder import RECORD, RunFolder
-
     if RECORD not in RunFolder(out).names():
         raise GwfmError(
             f"A worker on {socket.gethostname()} cannot see {out}. Put --out on a disk that the "
             "workers share, or in object storage that they have credentials for."
         )
-
-
-def _compile_in_turn(compiler: Callable[[], None]) -> None:
-    """The first worker on a machine fills numba's cache, and the others then load from it."""
-    import fcntl
-
-    path = Path(tempfile.gettempdir()) / f"gwfm-compile-{os.getuid()}.lock"
-    with os.fdopen(os.open(path, os.O_CREAT | os.O_RDWR | os.O_NOFOLLOW, 0o600)) as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        compiler()
 
 
 class _Capture(logging.Handler):

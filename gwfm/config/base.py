@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
@@ -30,5 +30,26 @@ Locations = Annotated[tuple[Location, ...], BeforeValidator(_as_list)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 
 
+class Affects:
+    """Marks a setting that changes the stored work of only these stages, and what rests on it."""
+
+    def __init__(self, *stages: str) -> None:
+        self.stages = stages
+
+
+Value = TypeVar("Value")
+Unkeyed = Annotated[Value, Affects()]
+"""It changes no stored work, or only through data that is keyed by its own content."""
+
+
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    def affecting(self, stage: str) -> dict[str, Any]:
+        """The settings that a stage's results depend on. One with no mark counts for all."""
+        names = {
+            name
+            for name, field in type(self).model_fields.items()
+            if all(stage in mark.stages for mark in field.metadata if isinstance(mark, Affects))
+        }
+        return self.model_dump(mode="json", include=names)

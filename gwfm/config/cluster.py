@@ -92,6 +92,7 @@ class ClusterSettings(Settings):
 
     workers: int | None = Field(None, ge=1)
     processes: bool | None = None
+    dashboard: bool = False
     scheduler: Address | None = None
     timeout: float = Field(10, gt=0)
     tls: TlsSettings | None = None
@@ -123,6 +124,8 @@ class ClusterSettings(Settings):
             raise InputError(f"{' and '.join(self._targets)} each say where to run. Give only one.")
         if self.tls is not None and self.scheduler is None:
             raise InputError("[cluster.tls] is for a scheduler of your own. Give --scheduler.")
+        if self.dashboard and (self.scheduler or self.kubernetes):
+            raise InputError("--dashboard is for a local or Slurm run. Leave it out.")
         if self.kubernetes is None:
             return self
         if self.kubernetes.min_workers > self.most_workers:

@@ -1,42 +1,45 @@
 """Settings of `gwfm graph`."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from gwfm.config.base import Location, Names
+from gwfm.config.base import Affects, Location, Names, Unkeyed, Value
 from gwfm.config.study import StudySettings
+
+_Phasing = Annotated[Value, Affects("phasing")]
+_Pruning = Annotated[Value, Affects("pruning")]
 
 
 class GraphSettings(StudySettings):
     """docs/graph.md explains each setting."""
 
-    outcome: Names = Field(min_length=1)
-    population: str | None = None
-    variants: Location | None = None
-    scoring: Literal["averaged", "paper"] = "averaged"
-    penalty: float = Field(1.0, gt=0)
-    reach: int = Field(50, ge=1, le=1000)
+    outcome: Unkeyed[Names] = Field(min_length=1)
+    population: Unkeyed[str | None] = None
+    variants: Unkeyed[Location | None] = None
+    scoring: _Pruning[Literal["averaged", "paper"]] = "averaged"
+    penalty: Annotated[float, Affects("linkage", "pruning")] = Field(1.0, gt=0)
+    reach: Annotated[int, Affects("linkage", "pruning")] = Field(50, ge=1, le=1000)
 
-    transform: Literal["none", "rank-normal"] = "rank-normal"
-    false_variants: float = Field(0.75, gt=0)
-    expected_causal: float | None = Field(None, gt=0)
-    effect_sd: float = Field(0.5, ge=0.01, le=10)
-    gene_prior: bool = True
-    pathway_genes: Location | None = None
-    pathway_odds: float = Field(10.0, ge=1)
+    transform: Unkeyed[Literal["none", "rank-normal"]] = "rank-normal"
+    false_variants: Annotated[float, Affects("conclusion")] = Field(0.75, gt=0)
+    expected_causal: _Pruning[float | None] = Field(None, gt=0)
+    effect_sd: _Pruning[float] = Field(0.5, ge=0.01, le=10)
+    gene_prior: _Pruning[bool] = True
+    pathway_genes: Unkeyed[Location | None] = None
+    pathway_odds: Unkeyed[float] = Field(10.0, ge=1)
 
-    phased: bool = False
-    write_vcf: bool = False
-    phasing_penalty: float = Field(0.25, gt=0)
-    phasing_reach: int = Field(15, ge=1, le=100)
-    window: int = Field(250, ge=2, le=2000)
-    sweeps: int | None = Field(None, ge=1)
-    proposals: int = Field(40, ge=1)
-    genotype_error: float = Field(0.0, ge=0, lt=0.5)
+    phased: _Phasing[bool] = False
+    write_vcf: Annotated[bool, Affects("conclusion")] = False
+    phasing_penalty: _Phasing[float] = Field(0.25, gt=0)
+    phasing_reach: _Phasing[int] = Field(15, ge=1, le=100)
+    window: _Phasing[int] = Field(250, ge=2, le=2000)
+    sweeps: _Phasing[int | None] = Field(None, ge=1)
+    proposals: _Phasing[int] = Field(40, ge=1)
+    genotype_error: _Phasing[float] = Field(0.0, ge=0, lt=0.5)
 
-    cache: Location | None = None
-    report: bool = True
+    cache: Unkeyed[Location | None] = None
+    report: Unkeyed[bool] = True
     seed: int = Field(1, ge=0)
 
     @model_validator(mode="after")

@@ -21,6 +21,7 @@ class StudyKeywords(TypedDict, total=False):
     chunk_variants: int | None
     workers: int | None
     scheduler: str | None
+    dashboard: bool
     cluster: Mapping[str, Any]
 
 
@@ -51,3 +52,30 @@ class RunKeywords(StudyKeywords, total=False):
     seed: int
     associations: bool
     report: bool
+
+
+class GraphKeywords(StudyKeywords, total=False):
+    outcome: str | Sequence[str]
+    population: str | None
+    variants: PathLike | None
+    scoring: Literal["averaged", "paper"]
+    penalty: float
+    reach: int
+    transform: Literal["none", "rank-normal"]
+    false_variants: float
+    expected_causal: float | None
+    effect_sd: float
+    gene_prior: bool
+    pathway_genes: PathLike | None
+    pathway_odds: float
+    phased: bool
+    write_vcf: bool
+    phasing_penalty: float
+    phasing_reach: int
+    window: int
+    sweeps: int | None
+    proposals: int
+    genotype_error: float
+    cache: PathLike | None
+    report: bool
+    seed: int

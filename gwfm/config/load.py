@@ -17,7 +17,7 @@ ConfigPath = str | os.PathLike[str]
 
 # One file can serve several commands: a command reads the top level and then its own section.
 COMMAND_SECTIONS = ("run", "locus", "graph", "simulate")
-_CLUSTER_SHORTHANDS = ("workers", "scheduler")
+_CLUSTER_SHORTHANDS = ("workers", "scheduler", "dashboard")
 
 
 def read_config(path: ConfigPath) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from gwfm.config.base import Location, Names
+from gwfm.config.base import Location, Names, Unkeyed
 from gwfm.config.finemap import FinemapSettings
 from gwfm.config.study import StudySettings
 
@@ -16,28 +16,28 @@ def _lower(value: Any) -> Any:
 class RunSettings(StudySettings, FinemapSettings):
     """With `loco` and `kinship` both None, the genotypes decide how kinship is modelled."""
 
-    genes: Location | None = None  # type: ignore[assignment]
-    trait: Names = ()
+    genes: Unkeyed[Location | None] = None  # type: ignore[assignment]
+    trait: Unkeyed[Names] = ()
     transform: Literal["none", "rank-normal"] = "none"
-    region: str | None = None
-    loci: Location | None = None
+    region: Unkeyed[str | None] = None
+    loci: Unkeyed[Location | None] = None
     assignment: Literal["spread", "nearest"] = "spread"
     residual_variance: Literal["unknown", "known"] = "unknown"
-    gene_map: Location | None = None
-    candidate_genes: Location | None = None
-    priors: Location | None = None
-    weights: str | None = None
-    environment: str | None = None
-    kinship: Annotated[Literal["none"], BeforeValidator(_lower)] | Location | None = Field(
+    gene_map: Unkeyed[Location | None] = None
+    candidate_genes: Unkeyed[Location | None] = None
+    priors: Unkeyed[Location | None] = None
+    weights: Unkeyed[str | None] = None
+    environment: Unkeyed[str | None] = None
+    kinship: Unkeyed[Annotated[Literal["none"], BeforeValidator(_lower)] | Location | None] = Field(
         None, union_mode="left_to_right"
     )
-    loco: bool | None = None
+    loco: Unkeyed[bool | None] = None
     alpha: float = Field(0.05, gt=0, lt=1)
     min_maf: float = Field(0.01, ge=0, le=0.5)
     min_carriers: int = Field(8, ge=1)
     max_missing: float = Field(0.1, ge=0, lt=1)
-    associations: bool = True
-    report: bool = True
+    associations: Unkeyed[bool] = True
+    report: Unkeyed[bool] = True
 
     @model_validator(mode="after")
     def _check_exclusions(self) -> Self:

@@ -2,20 +2,20 @@
 
 from pydantic import Field
 
-from gwfm.config.base import Location, Locations, Names, Settings
+from gwfm.config.base import Location, Locations, Names, Settings, Unkeyed
 from gwfm.config.cluster import ClusterSettings
 
 
 class StudySettings(Settings):
-    genotypes: Locations
-    phenotypes: Location
-    genes: Location
-    out: Location
-    positions: Location | None = None
-    covariates: Location | None = None
-    covariate: Names = ()
-    categorical: Names = ()
-    gene_type: Names = ()
-    missing: Names = ()
-    chunk_variants: int | None = Field(None, ge=1)
-    cluster: ClusterSettings = ClusterSettings()
+    genotypes: Unkeyed[Locations]
+    phenotypes: Unkeyed[Location]
+    genes: Unkeyed[Location]
+    out: Unkeyed[Location]
+    positions: Unkeyed[Location | None] = None
+    covariates: Unkeyed[Location | None] = None
+    covariate: Unkeyed[Names] = ()
+    categorical: Unkeyed[Names] = ()
+    gene_type: Unkeyed[Names] = ()
+    missing: Unkeyed[Names] = ()
+    chunk_variants: Unkeyed[int | None] = Field(None, ge=1)
+    cluster: Unkeyed[ClusterSettings] = ClusterSettings()

@@ -2,17 +2,12 @@
 
 import numpy as np
 
-from gwfm.finemapping import chains, coverage, exact, level, thinning, tree, walk
+from gwfm.finemapping import coverage
+from gwfm.finemapping.exact.tasks import enumerate_exactly
 from gwfm.finemapping.ld import Correlations, RowCache
 from gwfm.finemapping.model import build_model
-from gwfm.finemapping.scouting import scout
-from gwfm.jit import are_compiled
-
-
-def is_compiled() -> bool:
-    """Whether every kernel is loaded, or in numba's cache for this source and this processor."""
-    samplers = (level._extend, level._inherit, thinning.scale_to_draw, thinning._draw)
-    return are_compiled(walk.walk_tiles, *samplers, chains._advance, coverage._add_products)
+from gwfm.finemapping.sampled import tree
+from gwfm.finemapping.sampled.scouting import scout
 
 
 def compile_kernels() -> None:
@@ -21,5 +16,5 @@ def compile_kernels() -> None:
     model = build_model(np.array([6.0, 1.0, 0.0]), ld, np.full(3, 0.01), 40.0, None)
     cache = RowCache(ld, model.variants)
     tree.grow_tree(model, cache, 2, scout(model, cache, 2, seed=0), budget=8, keep=8, seed=0)
-    result = exact.enumerate_exactly(model, ld, 2, keep=8, seed=0, threads=1)
+    result = enumerate_exactly(model, ld, 2, keep=8, seed=0, threads=1)
     coverage.GeneCoverage(result, model, np.eye(3)).gene_probability()

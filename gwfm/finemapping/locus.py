@@ -10,7 +10,7 @@ from gwfm.config.finemap import FinemapSettings
 from gwfm.errors import InputError
 from gwfm.finemapping.coverage import VariantCoverage
 from gwfm.finemapping.enumeration import Enumeration
-from gwfm.finemapping.gene_sets import summarise_genes
+from gwfm.finemapping.genes.gene_sets import summarise_genes
 from gwfm.finemapping.ld import LD
 from gwfm.finemapping.model import Model, build_model
 from gwfm.finemapping.prior import default_gamma, default_prior_variance, log_odds_of_signal

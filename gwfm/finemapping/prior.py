@@ -3,11 +3,8 @@
 import numpy as np
 
 from gwfm.arrays import Floats
+from gwfm.finemapping import fitted
 
-CAUSAL_PER_GENOME = 23.0
-FEWEST_CAUSAL_PER_LOCUS = 0.125
-MOST_CAUSAL_PER_LOCUS = 0.25
-SMALLEST_PRIOR_VARIANCE = 40.0
 ODDS_AT_THRESHOLD = 4.0
 _LEAST_UNEXPLAINED = 0.01
 
@@ -20,8 +17,10 @@ def default_gamma(locus_variants: int, genome_variants: int | None) -> float:
     one chromosome, where a single locus is much of the "genome".
     """
     variants = max(locus_variants, 1)
-    expected = CAUSAL_PER_GENOME * variants / genome_variants if genome_variants else 0.0
-    return min(max(expected, FEWEST_CAUSAL_PER_LOCUS), MOST_CAUSAL_PER_LOCUS) / variants
+    expected = fitted.CAUSAL_PER_GENOME * variants / genome_variants if genome_variants else 0.0
+    return (
+        min(max(expected, fitted.FEWEST_CAUSAL_PER_LOCUS), fitted.MOST_CAUSAL_PER_LOCUS) / variants
+    )
 
 
 def default_prior_variance(z: Floats, df: float | None = None) -> float:
@@ -32,7 +31,7 @@ def default_prior_variance(z: Floats, df: float | None = None) -> float:
     square = float(np.max(np.square(z), initial=0.0))
     if df:
         square /= max(1 - square / df, _LEAST_UNEXPLAINED)
-    return max(SMALLEST_PRIOR_VARIANCE, square / 2)
+    return max(fitted.SMALLEST_PRIOR_VARIANCE, square / 2)
 
 
 def log_odds_of_signal(z: float, df: float | None, gamma: float, variance: float) -> float:

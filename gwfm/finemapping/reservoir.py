@@ -15,6 +15,7 @@ import numpy as np
 
 from gwfm.arrays import Flags, Floats, Ints
 from gwfm.finemapping.weights import inner_kernel
+from gwfm.random_bits import mix, uniform
 
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
@@ -33,20 +34,6 @@ def new_reservoir(capacity: int, width: int) -> Reservoir:
     return Reservoir(
         np.full(size, -np.inf), np.arange(size), np.empty(size), np.full((size, width), -1)
     )
-
-
-@inner_kernel
-def mix(state: int, value: int) -> int:
-    """Hash `value` into `state`, by the output function of splitmix64."""
-    bits = np.uint64(state) + np.uint64(value + 1) * np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return int(np.int64(bits ^ (bits >> np.uint64(31))))
-
-
-@inner_kernel
-def uniform(state: int) -> float:
-    return ((state & (2**52 - 1)) + 0.5) / 2.0**52
 
 
 @inner_kernel

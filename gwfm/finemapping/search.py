@@ -3,10 +3,10 @@
 from gwfm.config.finemap import MOST_CAUSAL, FinemapSettings
 from gwfm.errors import InputError
 from gwfm.finemapping.enumeration import Enumeration
-from gwfm.finemapping.exact import count_configurations, enumerate_exactly
+from gwfm.finemapping.exact.tasks import count_configurations, enumerate_exactly
 from gwfm.finemapping.ld import LD, RowCache
 from gwfm.finemapping.model import Model
-from gwfm.finemapping.sampled import sample_configurations
+from gwfm.finemapping.sampled.schedule import sample_configurations
 
 DEFAULT_CAP = 6
 PILED_AT_CAP = 0.05

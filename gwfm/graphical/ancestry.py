@@ -1,6 +1,7 @@
 """Ancestry from the genotypes: principal components, and clusters where no labels are given."""
 
 import numpy as np
+from scipy.cluster.vq import kmeans, vq
 from scipy.linalg import eigh
 
 from gwfm.arrays import Floats, Ints
@@ -74,8 +75,6 @@ def ancestry_axes(markers: Floats, population: Ints | None) -> Floats:
 
 def cluster(axes: Floats, rng: np.random.Generator) -> Ints:
     """Levels from 0 upwards, by k-means: k populations span k - 1 axes."""
-    from scipy.cluster.vq import kmeans, vq
-
     leading = axes[:, : _MOST_CLUSTERS - 1]
     if leading.shape[1] == 0:
         return np.zeros(len(axes), np.int64)

@@ -6,15 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from gwfm.arrays import Flags, Floats, Ints
-from gwfm.graphical import averaged_stages, links
-from gwfm.graphical.annealing import NO_EDGES
-from gwfm.graphical.averaging import Edges, first_identical
+from gwfm.graphical import links
+from gwfm.graphical.averaged import averaged_stages
+from gwfm.graphical.averaged.averaging import Edges, first_identical
+from gwfm.graphical.averaged.edge_prior import EdgePrior
+from gwfm.graphical.decomposable.annealing import NO_EDGES
+from gwfm.graphical.decomposable.paper_stages import PaperScoring
+from gwfm.graphical.decomposable.pruning import induced, within
 from gwfm.graphical.draws import draw_decomposable, draw_outcomes
-from gwfm.graphical.edge_prior import EdgePrior
 from gwfm.graphical.links import Interaction, Link
-from gwfm.graphical.paper_stages import PaperScoring
 from gwfm.graphical.people import People, Target, Variable
-from gwfm.graphical.pruning import induced, within
 from gwfm.graphical.regression import NO_TEST, Test
 from gwfm.graphical.survivors import Survivors
 

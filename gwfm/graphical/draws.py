@@ -6,16 +6,16 @@ import numpy as np
 from scipy.special import expit, ndtr
 
 from gwfm.arrays import Floats, Ints
-from gwfm.graphical.chordal import families_of, make_graph
+from gwfm.graphical.decomposable.chordal import families_of, make_graph
+from gwfm.graphical.decomposable.table import BitTable, unpack
 from gwfm.graphical.people import People, Variable, normal_scores
 from gwfm.graphical.regression import logistic_mode
-from gwfm.graphical.table import Table, unpack
 
 DRAWS = 200_000
 
 
 def draw_decomposable(
-    table: Table, n_hubs: int, edges: Ints, wanted: Ints, rng: np.random.Generator
+    table: BitTable, n_hubs: int, edges: Ints, wanted: Ints, rng: np.random.Generator
 ) -> list[Ints]:
     """Levels of the `wanted` vertices, from the product of clique over separator frequencies.
 

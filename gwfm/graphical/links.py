@@ -8,10 +8,10 @@ import numpy as np
 from scipy.special import expit
 
 from gwfm.arrays import Floats, Ints
-from gwfm.graphical.annealing import NO_EDGES, Schedule, anneal
+from gwfm.graphical.decomposable.annealing import NO_EDGES, Schedule, anneal
+from gwfm.graphical.decomposable.table import make_table
 from gwfm.graphical.people import People, Target, Variable
 from gwfm.graphical.regression import NO_TEST, Test, regress
-from gwfm.graphical.table import make_table
 
 _MOST_INTERACTING = 20
 

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gwfm.arrays import Floats, Ints
-from gwfm.graphical.streams import Words
-from gwfm.graphical.table import EVEN_BITS, pack, spread, unpack
+from gwfm.arrays import Floats, Ints, Words
+from gwfm.graphical.decomposable.table import EVEN_BITS, pack, spread, unpack
 
 _ROWS_AT_ONCE = 1024
 

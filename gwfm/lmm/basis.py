@@ -7,16 +7,19 @@ from functools import cached_property
 import numpy as np
 
 from gwfm.arrays import Flags, Floats, Ints
-from gwfm.lmm.lapack import eigendecompose
+from gwfm.lmm.lapack import add_gram, cholesky, eigendecompose
+from gwfm.lmm.whitening import Whitening
 
 # Up to this size double precision costs nothing that a user would notice.
 _DOUBLE_PRECISION_SAMPLES = 600
 # BLAS copies a whole matrix to multiply it by several rows. So few are quicker one at a time.
 _FEW_ROWS = 4
+# The largest condition number of V for which a single-precision Cholesky factor is accurate.
+_MAX_CONDITION = 2e3
 
 
 @dataclass(frozen=True)
-class Basis:
+class Basis(Whitening):
     """Rows U with U K U' = diag(values) and U D U' = I, among the ascending genotyped `samples`.
 
     D is diagonal, with the inverses of the samples' `weights`, so that h K + (1 - h) D is diagonal
@@ -42,16 +45,6 @@ class Basis:
         single = vectors.astype(np.float32, copy=False)
         return cls(samples, values.astype(np.float64), single, weights)
 
-    @classmethod
-    def without_kinship(cls, samples: Ints, weights: Floats | None = None) -> "Basis":
-        """K is 0, so U is diagonal, and `vectors` holds only that diagonal."""
-        scales = np.ones(len(samples)) if weights is None else np.sqrt(weights)
-        return cls(samples, np.zeros(len(samples)), scales.astype(np.float32), weights)
-
-    @property
-    def is_diagonal(self) -> bool:
-        return self.vectors.ndim == 1
-
     @cached_property
     def variances(self) -> Floats:
         """The eigenvalues, less the slightly negative ones that rounding or missing calls leave."""
@@ -60,8 +53,6 @@ class Basis:
     @cached_property
     def diagonal(self) -> Floats:
         """K's. The inverse of U is D U'."""
-        if self.is_diagonal:
-            return self.values
         sizes = np.einsum("k,ki,ki->i", self.variances.astype(np.float32), *[self.vectors] * 2)
         return np.asarray(sizes * self._noise**2)
 
@@ -70,7 +61,6 @@ class Basis:
         return 1.0 if self.weights is None else 1 / self.weights
 
     def variance_among(self, present: Flags) -> float:
-        """The variance of u over some samples that K implies: mean diagonal less mean entry."""
         return self._variance_among_all if present.all() else self._variance_among(present)
 
     @cached_property
@@ -82,17 +72,25 @@ class Basis:
         return float(self.diagonal[present].mean() - self.variances @ mean**2)
 
     def rotate(self, rows: Floats) -> Floats:
-        """Rows over samples, as rows over eigenvectors."""
         return _product(rows, self.vectors.T)
 
     def unrotate(self, rows: Floats) -> Floats:
         return _product(rows, self.vectors)
 
+    def indicators(self, chosen: Flags) -> Floats:
+        return self.vectors[:, chosen].T
+
+    def triangle(self, precisions: Floats, n_variants: int) -> Floats | None:
+        is_sound = precisions.max() <= _MAX_CONDITION * precisions.min()
+        if n_variants < 2 * len(self.samples) or not is_sound:
+            return None
+        inverse = np.zeros_like(self.vectors)
+        add_gram(inverse, self.vectors * np.sqrt(precisions)[:, None])
+        return cholesky(inverse)
+
 
 def _product(rows: Floats, matrix: Floats) -> Floats:
     rows = rows.astype(np.float32, copy=False)
-    if matrix.ndim == 1:
-        return rows * matrix
     if rows.ndim == 2 and len(rows) <= _FEW_ROWS:
         return np.asarray(rows[:, None] @ matrix)[:, 0]
     return np.asarray(rows @ matrix)

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from gwfm.arrays import Flags, Floats, Ints
-from gwfm.lmm.basis import Basis
 from gwfm.lmm.genotypes import row_squares
 from gwfm.lmm.lapack import inverse_triangle
+from gwfm.lmm.whitening import Whitening
 
 # A variant that keeps less than this share of its whitened variance, once the covariates are
 # removed, is rounding noise in single precision.
@@ -22,7 +22,7 @@ class RotatedTrait:
     Each of those has an indicator among the covariates, which removes it from the likelihood.
     """
 
-    basis: Basis
+    basis: Whitening
     present: Flags
     values: Floats
     covariates: Floats
@@ -30,7 +30,7 @@ class RotatedTrait:
 
     @classmethod
     def of(
-        cls, basis: Basis, samples: Ints, values: Floats, covariates: Floats, unit: float = 1.0
+        cls, basis: Whitening, samples: Ints, values: Floats, covariates: Floats, unit: float = 1.0
     ) -> "RotatedTrait":
         """`covariates` is (len(samples), c), of full rank, and spans the intercept.
 
@@ -47,10 +47,10 @@ class RotatedTrait:
 
     @classmethod
     def from_rotated(
-        cls, basis: Basis, present: Flags, rows: Floats, scale: float
+        cls, basis: Whitening, present: Flags, rows: Floats, scale: float
     ) -> "RotatedTrait":
         """`rows` are the trait and then its own covariates, as `own_rows` gives them."""
-        indicators = [] if present.all() else [basis.vectors[:, ~present].T]
+        indicators = [] if present.all() else [basis.indicators(~present)]
         covariates = np.vstack([rows[1:], *indicators], dtype=np.float64)
         return cls(basis, present, rows[0].astype(np.float64), covariates, scale)
 
@@ -76,7 +76,7 @@ class TraitModel:
     whitened variant of length 1 is that variant's score z. `sigma` restores the trait's units.
     """
 
-    basis: Basis
+    basis: Whitening
     present: Flags
     weights: Floats
     covariates: Floats

@@ -15,11 +15,8 @@ from gwfm.lmm.genotypes import (
     row_squares,
     uncentred_probes,
 )
-from gwfm.lmm.lapack import add_gram, cholesky, times_triangle
+from gwfm.lmm.lapack import times_triangle
 from gwfm.lmm.model import COLLINEAR, TraitModel
-
-# The largest condition number of V for which a single-precision Cholesky factor is accurate.
-_MAX_CONDITION = 2e3
 
 
 @dataclass(frozen=True)
@@ -65,7 +62,9 @@ class Scanner:
         )
         self._bounds = np.cumsum([0, *(1 + len(model.covariates) for model in models)])
         self._precisions = np.array([model.weights**2 for model in models], np.float32)
-        self._triangle = self._factor_lone_trait(n_variants)
+        self._triangle = None
+        if len(models) == 1:
+            self._triangle = self._basis.triangle(self._precisions[0], n_variants)
 
     def scan(self, dosages: Floats) -> Scores:
         """`dosages` is (variants, all genotyped samples)."""
@@ -113,17 +112,3 @@ class Scanner:
             return row_squares(times_triangle(rows, self._triangle))[None]
         rotated = self._basis.rotate(rows)
         return np.asarray(self._precisions @ np.square(rotated, out=rotated).T)
-
-    def _factor_lone_trait(self, n_variants: int) -> Floats | None:
-        """L with V^-1 = L L', where multiplying by it in place of the basis repays making it."""
-        precisions, vectors = self._precisions, self._basis.vectors
-        if (
-            len(precisions) > 1
-            or self._basis.is_diagonal
-            or n_variants < 2 * len(vectors)
-            or precisions.max() > _MAX_CONDITION * precisions.min()
-        ):
-            return None
-        inverse = np.zeros_like(vectors)
-        add_gram(inverse, vectors * np.sqrt(precisions.T))
-        return cholesky(inverse)

@@ -8,8 +8,8 @@ from functools import cached_property
 import numpy as np
 
 from gwfm.reporting import wording
-from gwfm.store.results import LocusEntry, Results, Row
-from gwfm.store.run_folder import Record
+from gwfm.store.runs.folder import Record
+from gwfm.store.runs.results import LocusEntry, Results, Row
 
 MOST_LOCI = 3000
 MOST_GENE_ROWS = 120_000
@@ -37,7 +37,7 @@ class LocusFacts:
 
 
 @dataclass(frozen=True)
-class Locus:
+class LocusFinding:
     """`row` is its line of loci.tsv. `genes` has columns for its first genes, in order of rank."""
 
     key: str
@@ -95,12 +95,12 @@ class Locus:
 
 
 @dataclass(frozen=True)
-class Trait:
+class TraitFinding:
     """`row` is its line of traits.tsv. Its loci are in order of strength."""
 
     key: str
     row: Row
-    loci: list[Locus] = field(default_factory=list)
+    loci: list[LocusFinding] = field(default_factory=list)
     n_missing_loci: int = 0
 
     @property
@@ -123,8 +123,8 @@ class Findings:
 
     record: Record
     chromosomes: list[str]
-    traits: list[Trait]
-    loci: list[Locus]
+    traits: list[TraitFinding]
+    loci: list[LocusFinding]
     missing: list[LocusEntry]
     near_misses: list[Row]
     """The strongest first."""
@@ -135,7 +135,7 @@ class Findings:
         return dict(self.record["settings"])
 
     @cached_property
-    def trait_named(self) -> dict[str, Trait]:
+    def trait_named(self) -> dict[str, TraitFinding]:
         return {trait.name: trait for trait in self.traits}
 
     @cached_property
@@ -157,7 +157,7 @@ def read_findings(results: Results, record: Record) -> Findings:
     ]
     loci.sort(key=lambda locus: (not locus.is_significant, locus.p, -locus.facts.lead_strength))
     n_missing = Counter(entry.trait for entry in missing)
-    traits = {e.name: Trait(e.key, e.row, [], n_missing[e.name]) for e in index.traits}
+    traits = {e.name: TraitFinding(e.key, e.row, [], n_missing[e.name]) for e in index.traits}
     for locus in loci:
         traits[locus.trait].loci.append(locus)
     ordered = dict.fromkeys([*(locus.trait for locus in loci), *traits])
@@ -168,12 +168,12 @@ def read_findings(results: Results, record: Record) -> Findings:
     )
 
 
-def _digest(key: str, result: Row, chromosome_index: int, share: int) -> Locus:
+def _digest(key: str, result: Row, chromosome_index: int, share: int) -> LocusFinding:
     most_genes = min(max(share, result["locus"]["set_size"]), _SHARES_FOR_A_SET * share)
     genes = {name: result["genes"].get(name, [])[:most_genes] for name in _GENE_COLUMNS}
     curve = result["details"].get("set_curve", [])[:most_genes]
     facts = _facts(result) if result["variants"] else LocusFacts()
-    return Locus(key, result["locus"], chromosome_index, genes, curve, facts)
+    return LocusFinding(key, result["locus"], chromosome_index, genes, curve, facts)
 
 
 def _facts(result: Row) -> LocusFacts:

@@ -6,14 +6,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
+
+from gwfm.reporting.figures.layout import Span
 from gwfm.reporting.figures.locus import draw_locus
-from gwfm.reporting.figures.scan import draw_scan
-from gwfm.reporting.figures.sheet import Sheet
-from gwfm.reporting.figures.svg import svg_bytes
-from gwfm.reporting.figures.traits import draw_trait_map
-from gwfm.reporting.findings import Findings, Locus, Trait
+from gwfm.reporting.figures.scan import Overview, draw_scan
+from gwfm.reporting.figures.style import ReportFigure, house_style
+from gwfm.reporting.figures.traits import LocusPlaces, draw_trait_map
+from gwfm.reporting.findings import Findings
 from gwfm.reporting.sharing import shared_groups
-from gwfm.store.results import Results
+from gwfm.store.runs.results import Results
 
 TRAIT_MAP = "traits"
 _LONGEST_NAME = 120
@@ -22,58 +24,67 @@ _LOCI_FOR_A_SCAN = 3
 
 @dataclass(frozen=True)
 class Drawing:
-    """`key` is the anchor of its trait or locus, if it has one. `title` may hold any character."""
+    """`key` is the anchor of its trait or locus, if it has one. `title` may hold any character.
+
+    It goes to a worker, which reads for itself whatever is large.
+    """
 
     key: str
     title: str
-    draw: Callable[[], Sheet]
+    draw: Callable[[], ReportFigure]
+
+    def figure(self) -> ReportFigure:
+        with house_style():
+            return self.draw()
 
     def render(self, file_format: str, dpi: int) -> bytes:
-        """The same figure always gives the same bytes."""
-        if file_format == "svg":
-            return svg_bytes(self.draw(), dpi)
-        from gwfm.reporting.figures.printing import printed_bytes
-
-        return printed_bytes(self.draw(), file_format, dpi)
+        return self.figure().as_bytes(file_format, dpi)
 
 
 def run_drawings(results: Results, findings: Findings) -> list[Drawing]:
     """The map of traits, then the strongest loci, with a trait's scan after every few."""
-    ranked = [
-        (rank, _locus_drawing(results, findings, locus))
-        for rank, locus in enumerate(findings.loci)
-        if locus.has_variants
-    ]
-    ranked += [
-        (_LOCI_FOR_A_SCAN * rank, _scan_drawing(results, findings, trait))
-        for rank, trait in enumerate(findings.traits)
-        if trait.row["n_tested"]
-    ]
-    if len({locus.trait for locus in findings.loci if locus.is_significant}) > 1:
-        ranked.append((-1, Drawing(TRAIT_MAP, TRAIT_MAP, partial(_trait_map, results, findings))))
+    ranked, chromosomes, rho = [], findings.chromosomes, findings.settings["rho"]
+    for rank, locus in enumerate(findings.loci):
+        if locus.has_variants:
+            threshold = findings.trait_named[locus.trait].row["threshold"]
+            draw = partial(_locus, results, locus.key, locus.facts.extent, threshold, rho)
+            title = "locus-{trait}-{chrom}-{start}-{end}".format(**locus.row)
+            ranked.append((rank, Drawing(locus.anchor, title, draw)))
+    for rank, trait in enumerate(findings.traits):
+        if trait.row["n_tested"]:
+            draw = partial(_genome, partial(draw_scan, trait), results, trait.key, chromosomes)
+            ranked.append(
+                (_LOCI_FOR_A_SCAN * rank, Drawing(trait.anchor, f"scan-{trait.name}", draw))
+            )
+    if len(set((places := _places(findings)).traits)) > 1:
+        key = findings.traits[0].key
+        draw = partial(_genome, partial(draw_trait_map, places), results, key, chromosomes)
+        ranked.append((-1, Drawing(TRAIT_MAP, TRAIT_MAP, draw)))
     return [drawing for _, drawing in sorted(ranked, key=lambda pair: pair[0])]
 
 
-def _locus_drawing(results: Results, findings: Findings, locus: Locus) -> Drawing:
-    def draw() -> Sheet:
-        threshold = findings.trait_named[locus.trait].row["threshold"]
-        stored = results.loci.read_json(f"{locus.key}.json")
-        return draw_locus(stored, locus.facts.extent, threshold, findings.settings["rho"])
-
-    return Drawing(locus.anchor, "locus-{trait}-{chrom}-{start}-{end}".format(**locus.row), draw)
+def _locus(results: Results, key: str, extent: Span, threshold: float, rho: float) -> ReportFigure:
+    return draw_locus(results.loci.read_json(f"{key}.json"), extent, threshold, rho)
 
 
-def _scan_drawing(results: Results, findings: Findings, trait: Trait) -> Drawing:
-    def draw() -> Sheet:
-        return draw_scan(trait, results.read_overview(trait.key), findings.chromosomes)
+def _genome(
+    draw: Callable[[Overview, list[str]], ReportFigure],
+    results: Results,
+    trait_key: str,
+    chromosomes: list[str],
+) -> ReportFigure:
+    return draw(results.read_overview(trait_key), chromosomes)
 
-    return Drawing(trait.anchor, f"scan-{trait.name}", draw)
 
-
-def _trait_map(results: Results, findings: Findings) -> Sheet:
-    outline = results.read_overview(findings.traits[0].key)
-    shared = shared_groups(findings.loci)
-    return draw_trait_map(findings, shared, outline["chromosome"], outline["position"])
+def _places(findings: Findings) -> LocusPlaces:
+    loci = [locus for locus in findings.loci if locus.is_significant]
+    sharing = {locus.id for group in shared_groups(findings.loci) for locus in group.loci}
+    return LocusPlaces(
+        [locus.trait for locus in loci],
+        np.array([locus.chromosome_index for locus in loci]),
+        np.array([(locus.row["start"] + locus.row["end"]) // 2 for locus in loci]),
+        np.array([locus.id in sharing for locus in loci]),
+    )
 
 
 def file_stems(drawings: Sequence[Drawing]) -> dict[str, str]:

@@ -7,9 +7,9 @@ import networkx as nx
 import pandas as pd
 
 from gwfm.errors import InputError
-from gwfm.io.tsv import read_tsv
-from gwfm.store.results import Row
-from gwfm.store.run_folder import Record, RunFolder
+from gwfm.io.text.tsv import read_tsv
+from gwfm.store.runs.folder import Record, RunFolder
+from gwfm.store.runs.results import Row
 
 TABLES = ("associations", "genes", "links", "interactions", "distributions")
 _GRAPH = "graph.graphml"

@@ -8,8 +8,8 @@ from gwfm.reporting.figures.distributions import case_rates, draw_distributions
 from gwfm.reporting.figures.graph import draw_graph
 from gwfm.reporting.gallery import Drawing
 from gwfm.reporting.graph_findings import GraphFindings
-from gwfm.reporting.page import MOST_PAGE_BYTES, embed, render
-from gwfm.store.results import Row
+from gwfm.reporting.page import MOST_PAGE_BYTES, Draw, embed, render
+from gwfm.store.runs.results import Row
 
 _MOST_ROWS = 5000
 
@@ -31,13 +31,13 @@ def graph_drawings(findings: GraphFindings) -> list[Drawing]:
     return drawings
 
 
-def graph_page(url: str, findings: GraphFindings, most_figures: int | None) -> bytes:
+def graph_page(url: str, findings: GraphFindings, draw: Draw, most_figures: int | None) -> bytes:
     outcomes = [_outcome(findings, facts) for facts in findings.record["outcomes"]]
     content = {
         "findings": findings,
         "headline": _headline(outcomes),
         "outcomes": outcomes,
-        "pictures": embed(graph_drawings(findings), most_figures),
+        "pictures": embed(draw, graph_drawings(findings), most_figures),
         "methods": methods.graph_methods(findings.record),
         "reference": methods.GRAPHICAL_MODELS,
     }

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 
 from gwfm.reporting import wording
 from gwfm.reporting.findings import Findings
-from gwfm.store.results import Row
-from gwfm.store.run_folder import Record
+from gwfm.store.runs.folder import Record
+from gwfm.store.runs.results import Row
 
 CAVIAR_GENE = (
     "Hormozdiari F, Kichaev G, Yang WY, Pasaniuc B, Eskin E (2015). Identification of causal "

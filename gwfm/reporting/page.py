@@ -4,21 +4,24 @@ import base64
 import hashlib
 import json
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from importlib.resources import files
 from pathlib import PurePosixPath
 from typing import Any
 
+import jinja2
+
 from gwfm.reporting import wording
 from gwfm.reporting.gallery import Drawing, file_stems
-from gwfm.reporting.templating import environment
-from gwfm.store.run_folder import Record
+from gwfm.store.runs.folder import Record
 
 MOST_PAGE_BYTES = 24_000_000
 _MOST_FIGURE_BYTES = 13_000_000
-# Twice a screen's, for dense clouds of points.
-_DPI = 150
+
+Draw = Callable[[Sequence[Drawing]], Iterable[bytes]]
+"""Gives the drawings as SVG, in order."""
 
 
 @dataclass(frozen=True)
@@ -27,14 +30,14 @@ class Picture:
     file_name: str
 
 
-def embed(drawings: Sequence[Drawing], most: int | None) -> dict[str, Picture]:
+def embed(draw: Draw, drawings: Sequence[Drawing], most: int | None) -> dict[str, Picture]:
     """The first drawings, as many as are asked for and the page has room for.
 
     As an image, an SVG can run no script and shares no ids or styles with the page.
     """
     stems, pictures, room = file_stems(drawings), {}, _MOST_FIGURE_BYTES
-    for drawing in drawings[:most]:
-        encoded = base64.b64encode(drawing.render("svg", _DPI)).decode()
+    for drawing, svg in zip(drawings, draw(drawings[:most]), strict=False):
+        encoded = base64.b64encode(svg).decode()
         room -= len(encoded)
         if room < 0:
             break
@@ -49,7 +52,7 @@ def render(template: str, record: Record, url: str, **content: Any) -> bytes:
         f"default-src 'none'; img-src data:; style-src '{_hash(style)}'; "
         f"script-src '{_hash(script)}'; base-uri 'none'; form-action 'none'"
     )
-    page = environment().get_template(template)
+    page = _templates().get_template(template)
     return page.render(
         record=record,
         settings=record["settings"],
@@ -61,6 +64,23 @@ def render(template: str, record: Record, url: str, **content: Any) -> bytes:
         policy=policy,
         **content,
     ).encode(errors="replace")
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    phrases = (wording.count, wording.level, wording.listed, wording.loci, wording.number)
+    for phrase in (*phrases, wording.p_relation, wording.p_value, wording.percent):
+        templates.filters[phrase.__name__] = phrase
+    templates.filters["shell_word"] = shlex.quote
+    return templates
 
 
 def _asset(name: str) -> str:

@@ -4,13 +4,12 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from gwfm.reporting import methods, verdicts, wording
-from gwfm.reporting.figures import locus as locus_figure
-from gwfm.reporting.figures.sheet import WIDTH
-from gwfm.reporting.findings import MOST_LOCI, Findings, Locus, Trait
+from gwfm.reporting.figures.layout import MAIN, WIDTH
+from gwfm.reporting.findings import MOST_LOCI, Findings, LocusFinding, TraitFinding
 from gwfm.reporting.gallery import run_drawings
-from gwfm.reporting.page import MOST_PAGE_BYTES, Picture, embed, render
+from gwfm.reporting.page import MOST_PAGE_BYTES, Draw, Picture, embed, render
 from gwfm.reporting.sharing import shared_groups
-from gwfm.store.results import Results
+from gwfm.store.runs.results import Results
 
 _FIGURES_KEPT = 10
 _FILTERS = {
@@ -22,11 +21,15 @@ _FILTERS = {
 
 
 def run_page(
-    results: Results, findings: Findings, most_figures: int | None, asked: Collection[str] = ()
+    results: Results,
+    findings: Findings,
+    draw: Draw,
+    most_figures: int | None,
+    asked: Collection[str],
 ) -> bytes:
     """`asked` has the anchors of the traits and loci that must be there, with their figures."""
     drawings = sorted(run_drawings(results, findings), key=lambda each: each.key not in asked)
-    pictures = embed(drawings, most_figures)
+    pictures = embed(draw, drawings, most_figures)
     is_full = len(pictures) < len(drawings[:most_figures])
     common = {
         "findings": findings,
@@ -71,13 +74,13 @@ def _listed(findings: Findings, most: int, pictures: Mapping[str, Picture]) -> d
         "most": most,
         "n_genes_left_out": sum(x.row["n_genes"] - len(x.genes["gene"]) for x in loci),
         "gene_data": {
-            "axis": [locus_figure.LEFT / WIDTH, locus_figure.RIGHT / WIDTH],
+            "axis": [edge / WIDTH for edge in MAIN],
             "loci": [_gene_data(locus) for locus in loci if locus.genes["gene"]],
         },
     }
 
 
-def _gene_data(locus: Locus) -> dict[str, Any]:
+def _gene_data(locus: LocusFinding) -> dict[str, Any]:
     """The page's script builds table rows from this, only as they come into view."""
     genes = locus.genes
     return {
@@ -92,7 +95,7 @@ def _gene_data(locus: Locus) -> dict[str, Any]:
     }
 
 
-def _variants_left(trait: Trait) -> list[tuple[str, int]]:
+def _variants_left(trait: TraitFinding) -> list[tuple[str, int]]:
     steps, left = [], trait.row["n_variants"]
     for column, label in _FILTERS.items():
         left -= trait.row[column]

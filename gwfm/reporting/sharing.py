@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from gwfm.reporting.findings import Locus
+from gwfm.reporting.findings import LocusFinding
 
 Gene = tuple[str, str]
 """Its id and its name."""
@@ -14,7 +14,7 @@ Gene = tuple[str, str]
 class Group:
     """Loci of several traits, and the genes in all their sets, each with its mean probability."""
 
-    loci: list[Locus]
+    loci: list[LocusFinding]
     genes: list[tuple[str, float]]
 
     @property
@@ -22,7 +22,7 @@ class Group:
         return len({locus.trait for locus in self.loci})
 
 
-def shared_groups(loci: Sequence[Locus]) -> list[Group]:
+def shared_groups(loci: Sequence[LocusFinding]) -> list[Group]:
     """Groups that cover every significant locus which shares a gene with another trait's.
 
     Genes are taken in order of their summed probability, and each that reaches a new locus makes a
@@ -47,7 +47,7 @@ def shared_groups(loci: Sequence[Locus]) -> list[Group]:
     return groups
 
 
-def _set_of(locus: Locus) -> dict[Gene, float]:
+def _set_of(locus: LocusFinding) -> dict[Gene, float]:
     members = zip(locus.genes["gene_id"], locus.first_genes(locus.row["set_size"]), strict=False)
     return {(gene_id, name): probability for gene_id, (name, probability) in members}
 

@@ -7,9 +7,12 @@ from functools import partial
 from gwfm.errors import InputError, Problems, some
 from gwfm.reporting.findings import Findings, read_findings
 from gwfm.reporting.gallery import Drawing, run_drawings
+from gwfm.reporting.graph_findings import read_graph_findings
+from gwfm.reporting.graph_page import graph_drawings, graph_page
+from gwfm.reporting.page import Draw
 from gwfm.reporting.run_page import run_page
-from gwfm.store.results import Results
-from gwfm.store.run_folder import Record, RunFolder
+from gwfm.store.runs.folder import Record, RunFolder
+from gwfm.store.runs.results import Results
 
 _FIGURES_FOR_ANY_RUN = 24
 _TRAITS_FOR_A_FIGURE = 20
@@ -20,13 +23,13 @@ _TESTS_FOR_A_FIGURE = 400_000
 class Source:
     """`choose` gives the keys of the drawings of some traits and loci.
 
-    `page` takes the most figures to draw, and the keys of those to draw first.
+    `page` takes what draws its figures, the most to draw, and the keys of those to draw first.
     `affordable_figures` is how many a run can draw without being noticeably slower.
     """
 
     drawings: list[Drawing]
     choose: Callable[[Sequence[str], Sequence[str]], set[str]]
-    page: Callable[[int | None, Collection[str]], bytes]
+    page: Callable[[Draw, int | None, Collection[str]], bytes]
     affordable_figures: int
 
 
@@ -44,16 +47,12 @@ def open_source(folder: RunFolder, record: Record) -> Source:
 
 
 def _graph_source(folder: RunFolder, record: Record) -> Source:
-    # These load networkx and pandas, which no other page needs.
-    from gwfm.reporting.graph_findings import read_graph_findings
-    from gwfm.reporting.graph_page import graph_drawings, graph_page
-
     graph = read_graph_findings(folder, record)
     drawings = graph_drawings(graph)
     return Source(
         drawings,
         partial(_choose_nothing, folder),
-        lambda most, asked: graph_page(folder.url, graph, most),
+        lambda draw, most, asked: graph_page(folder.url, graph, draw, most),
         len(drawings),
     )
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from gwfm.reporting import wording
-from gwfm.reporting.findings import Findings, Locus, Trait
+from gwfm.reporting.findings import Findings, LocusFinding, TraitFinding
 from gwfm.reporting.wording import count, percent
-from gwfm.store.results import Row
+from gwfm.store.runs.results import Row
 
 _STANDS_OUT = 0.5
 _DOUBTFUL = 0.05
@@ -80,7 +80,7 @@ def overall(findings: Findings) -> str:
     return f"Each locus comes down to a set of {span}{median}. {standing_out}"
 
 
-def verdict(locus: Locus, settings: Row) -> str:
+def verdict(locus: LocusFinding, settings: Row) -> str:
     """Which gene to test first, and how many it takes to be sure."""
     row = locus.row
     if not locus.has_variants:
@@ -103,7 +103,7 @@ def verdict(locus: Locus, settings: Row) -> str:
     return " ".join(parts)
 
 
-def _first_choice(locus: Locus) -> str:
+def _first_choice(locus: LocusFinding) -> str:
     genes = locus.first_genes(3)
     name, probability = genes[0]
     named = [f"{gene} ({percent(chance)})" for gene, chance in genes]
@@ -116,7 +116,7 @@ def _first_choice(locus: Locus) -> str:
     return f"No single gene stands out: the likeliest {verb} {wording.listed(named)}."
 
 
-def _promise(locus: Locus, settings: Row) -> str:
+def _promise(locus: LocusFinding, settings: Row) -> str:
     row, even_odds = locus.row, locus.facts.genes_for_even_odds
     first = "the first" if row["set_size"] == 1 else f"the first {row['set_size']:,}"
     given = "If there is a signal, it" if row["no_signal_probability"] > _DOUBTFUL else "It"
@@ -131,7 +131,7 @@ def _promise(locus: Locus, settings: Row) -> str:
     return f"{promise}."
 
 
-def locus_limits(locus: Locus, trait: Trait) -> list[Limit]:
+def locus_limits(locus: LocusFinding, trait: TraitFinding) -> list[Limit]:
     if not locus.has_variants:
         return []
     notes = [locus.row["notes"]] if locus.row["notes"] else []
@@ -142,7 +142,7 @@ def locus_limits(locus: Locus, trait: Trait) -> list[Limit]:
     ]
 
 
-def _doubts(locus: Locus, trait: Row) -> Iterator[Limit]:
+def _doubts(locus: LocusFinding, trait: Row) -> Iterator[Limit]:
     row, facts = locus.row, locus.facts
     if not locus.is_significant:
         text = "No signal in this region is significant across the genome."
@@ -181,7 +181,7 @@ def _doubts(locus: Locus, trait: Row) -> Iterator[Limit]:
         yield Limit("Hidden by a stronger locus", text, row["lead_p"] > _NO_TRACE)
 
 
-def _resolution(locus: Locus) -> Iterator[Limit]:
+def _resolution(locus: LocusFinding) -> Iterator[Limit]:
     row, facts = locus.row, locus.facts
     if facts.several_signals_probability > _LIKELY_SEVERAL:
         text = (
@@ -207,7 +207,7 @@ def _resolution(locus: Locus) -> Iterator[Limit]:
         yield Limit("Linked variants", text)
 
 
-def trait_limits(trait: Trait) -> Iterator[Limit]:
+def trait_limits(trait: TraitFinding) -> Iterator[Limit]:
     row = trait.row
     if trait.n_missing_loci:
         yield Limit("Incomplete", f"No result for {wording.loci(trait.n_missing_loci)}.", True)

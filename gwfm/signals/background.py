@@ -10,8 +10,7 @@ from gwfm.arrays import Flags, Floats, Ints
 from gwfm.lmm.genotypes import centred
 from gwfm.lmm.model import RotatedTrait, TraitModel
 from gwfm.lmm.reml import Likelihood
-from gwfm.signals.candidates import Candidate
-from gwfm.signals.joint import joint_log_p
+from gwfm.signals.candidates import Candidate, joint_log_p
 from gwfm.signals.search import Signal, SignalSearch
 from gwfm.signals.span import Span, span
 

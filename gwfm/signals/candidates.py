@@ -1,14 +1,15 @@
 """The exact test of a variant that may be a signal."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from gwfm.arrays import Flags, Floats, Ints
 from gwfm.lmm.genotypes import centred, fill_missing, heterozygosity, row_squares
-from gwfm.lmm.model import TraitModel
+from gwfm.lmm.model import COLLINEAR, TraitModel
 from gwfm.lmm.reml import Likelihood
-from gwfm.lmm.wald import score_log_p
+from gwfm.lmm.wald import log_p, score_log_p
 from gwfm.panel.ancestry import Ancestry
 from gwfm.signals.modes import CODINGS, Effect, coded, fit_effect
 from gwfm.signals.tail import discount, overlap
@@ -143,3 +144,15 @@ def tagging_doubt(explained: float) -> float:
     two. At r^2 = 0.5 that error is as large as what it explains, and it is no ordinary noise.
     """
     return min(explained / max(1 - explained, 1e-9), 1.0)
+
+
+def joint_log_p(model: TraitModel, units: Floats, signals: Sequence[Candidate]) -> Floats:
+    """`units` are the signals' codes, whitened by a `model` that has none of them."""
+    rows = units.astype(float)
+    inverse = np.linalg.inv(rows @ rows.T + 1e-9 * np.eye(len(rows)))
+    z = rows @ model.residual
+    effects, df = inverse @ z, model.df - len(rows)
+    variance = max(model.df - z @ effects, COLLINEAR * model.df) / df
+    discounts, log_weights = np.array([(s.discount, s.log_weight) for s in signals]).T
+    t = np.sqrt(discounts * effects**2 / (np.diagonal(inverse) * variance))
+    return np.asarray(log_p(t, df) - log_weights)

@@ -6,15 +6,14 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from gwfm.arrays import Flags, Floats
+from gwfm.finemapping import fitted
 from gwfm.lmm.reml import Likelihood
 from gwfm.lmm.scan import Scores
 from gwfm.panel.ancestry import Ancestry
 from gwfm.signals.candidates import Candidate
-from gwfm.signals.screen import (
-    Screen,
-)
+from gwfm.signals.screen import Screen
 from gwfm.signals.span import Span, bridged
-from gwfm.signals.threshold import FURTHER_SHARE, Threshold
+from gwfm.signals.threshold import Threshold
 
 _MAX_SIGNALS = 1000
 # Each signal uses a degree of freedom, and the rest must still estimate the residual variance.
@@ -99,7 +98,7 @@ class SignalSearch:
         return bool(part.screen.reach.max(initial=0) > _WORTH_A_VISIT * left)
 
     def passes(self, candidate: Candidate, is_further: bool) -> bool:
-        share = FURTHER_SHARE if is_further else 1
+        share = fitted.FURTHER_SHARE if is_further else 1
         return bool(candidate.log_p < np.log(share * self.threshold.p))
 
     def conclude(self) -> bool:

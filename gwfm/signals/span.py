@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gwfm.arrays import Floats, Ints
+from gwfm.finemapping import fitted
 
 _MIN_R2 = 0.25
 # Unlinked variants reach this chi-square with the lead about once in twenty million tries.
@@ -19,9 +20,8 @@ _PADDINGS_IN_GAP = 8
 # A variant elsewhere rivals the lead if it fits within this much chi-square of it: about 1 in 20.
 _RIVAL_MARGIN = 6.0
 _RIVALS_KEPT = 5
-# Shares of the trait that a signal explains, and how many gaps its shadow can reach.
+# Shares of the trait that a signal explains.
 _MAJOR_FROM, _LONGEST_SHADOW_FROM = 0.1, 0.3
-_SHADOW_GAPS = 2.3
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def bridged(spans: Sequence[Span], explained: Sequence[float], n_tested: int) ->
     for major, share in enumerate(explained):
         if share < _MAJOR_FROM:
             continue
-        reach = _SHADOW_GAPS * marker_gap(n_tested) * min(share / _LONGEST_SHADOW_FROM, 1)
+        reach = fitted.SHADOW_GAPS * marker_gap(n_tested) * min(share / _LONGEST_SHADOW_FROM, 1)
         first, last = spans[major].first, spans[major].last
         for index, other in enumerate(spans):
             if last < other.first <= last + reach:

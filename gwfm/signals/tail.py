@@ -9,19 +9,15 @@ import numpy as np
 from scipy.special import log_ndtr, ndtri_exp
 
 from gwfm.arrays import Floats
+from gwfm.finemapping import fitted
 
 _EXTREMES_KEPT = 64
 _MIDDLE_BINS = 64
 _NEWTON_STEPS = 40
 # Nearer to the mean, a tail says nothing of the far one.
 _LEAST_SCORE = 2.0
-# A discount is itself estimated, and real genotypes are more clustered than any model of them, so
-# it is applied half as much again, by up to this factor.
-_MOST_CAUTION = 0.85
 # Normal residuals need no discount, and would get one of about this size by chance.
 _NOISE_IN_A_DISCOUNT = 0.07
-# The tests of a trait that is not normal pass together less often than the threshold assumes.
-_MARGIN_IF_NOT_NORMAL = 0.013
 _CHANCE_JARQUE_BERA = 12.0
 
 
@@ -53,9 +49,9 @@ def discount(codes: Floats, shares: Floats, levels: Floats, residuals: Floats) -
     inflation = spread**2 / (variances.mean(axis=1) * (residuals @ residuals))
     factor = _lightness(z, shares, terms, np.ones(len(residuals))) / inflation
     normality = _normality(residuals)
-    factor += _NOISE_IN_A_DISCOUNT * normality - _MARGIN_IF_NOT_NORMAL * (1 - normality)
+    factor += _NOISE_IN_A_DISCOUNT * normality - fitted.MARGIN_IF_NOT_NORMAL * (1 - normality)
     factor = np.clip(factor, 0, 1)
-    return np.asarray(factor * np.maximum(np.sqrt(factor), _MOST_CAUTION))
+    return np.asarray(factor * np.maximum(np.sqrt(factor), fitted.MOST_CAUTION))
 
 
 def overlap(contrasts: Floats, residuals: Floats) -> Floats:

@@ -15,13 +15,10 @@ import numpy as np
 from scipy.special import ndtri
 
 from gwfm.arrays import Flags, Floats
+from gwfm.finemapping import fitted
 from gwfm.lmm.genotypes import row_squares
 from gwfm.signals.modes import CODINGS
 
-# What is held back for the error in the estimate of independence.
-_SPENT = 0.9
-# The model of the signals already found is never exact, so a further one gets less of alpha.
-FURTHER_SHARE = 0.5
 _ANCHORS = 32
 _DRAWS = 6
 
@@ -43,7 +40,7 @@ class Threshold:
         cls, alpha: float, independence: float, weights: Floats, n_tested: int, n_with_modes: int
     ) -> "Threshold":
         tests = independence * (n_tested + weights[1:].sum() * n_with_modes)
-        return cls(-math.expm1(_SPENT * math.log1p(-alpha) / max(tests, 1)), weights)
+        return cls(-math.expm1(fitted.ALPHA_SPENT * math.log1p(-alpha) / max(tests, 1)), weights)
 
 
 def independent_tests(

@@ -7,15 +7,8 @@ import numpy as np
 from gwfm.arrays import Floats, Ints
 from gwfm.lmm.model import COLLINEAR, RotatedTrait, TraitModel
 from gwfm.lmm.reml import Likelihood
-from gwfm.signals.candidates import Candidate, Examiner
-from gwfm.signals.joint import joint_log_p
-from gwfm.signals.screen import (
-    MARGINS,
-    MARGINS_IF_LEFT_OUT,
-    Screen,
-    examine_peaks,
-    genotype_shares,
-)
+from gwfm.signals.candidates import Candidate, Examiner, joint_log_p
+from gwfm.signals.screen import MARGINS, MARGINS_IF_LEFT_OUT, Screen, examine_peaks, genotype_shares
 from gwfm.signals.search import Part, Signal, SignalSearch, by_fit
 from gwfm.signals.span import span_of
 

@@ -16,7 +16,7 @@ _SIZE_TOLERANCE = 0.15
 
 
 @dataclass(frozen=True)
-class Tree:
+class Genealogy:
     """Branch b lies above `leaves[first[b] : last[b]]`."""
 
     leaves: Ints
@@ -36,7 +36,7 @@ class Tree:
         return self.leaves[inside].copy()
 
 
-def draw_tree(continent: Ints, rng: np.random.Generator) -> Tree:
+def draw_tree(continent: Ints, rng: np.random.Generator) -> Genealogy:
     """`continent` is 0, 1 or 2 for each haplotype. The first two split more recently."""
     tips = [np.flatnonzero(continent == code) for code in range(3)]
     europe, asia, africa = ((leaves, np.full(len(leaves), np.inf)) for leaves in tips)
@@ -51,7 +51,7 @@ def draw_tree(continent: Ints, rng: np.random.Generator) -> Tree:
     last = len(leaves) - _previous_higher(heights[::-1])[::-1]
     length = np.minimum(heights[first], heights[last])[1:-1] - heights[1:-1]
     below_root = np.isfinite(length)
-    return Tree(leaves, first[1:-1][below_root], last[1:-1][below_root], length[below_root])
+    return Genealogy(leaves, first[1:-1][below_root], last[1:-1][below_root], length[below_root])
 
 
 def _coalesce(

@@ -15,7 +15,7 @@ MOST_DRAWS_IN_A_WINDOW = 30
 
 
 @dataclass(frozen=True)
-class Candidates:
+class CausalPool:
     """The variants that may be causal, in genome order.
 
     `marker` counts the genotyped variants before each, and `chromosome` and `gene` are codes.
@@ -29,7 +29,7 @@ class Candidates:
 
 
 @dataclass(frozen=True)
-class Effect:
+class PlantedEffect:
     """`beta` is per allele, in standard deviations of the background; `ncp` has its sign."""
 
     candidate: int
@@ -38,9 +38,9 @@ class Effect:
 
 
 @dataclass(frozen=True)
-class Trait:
+class PlantedTrait:
     values: Floats
-    effects: list[Effect]
+    effects: list[PlantedEffect]
 
 
 class Background:
@@ -67,24 +67,26 @@ class Background:
 
 def draw_trait(
     causal: int,
-    candidates: Candidates,
+    candidates: CausalPool,
     background: Background,
     settings: SimulateSettings,
     rng: np.random.Generator,
-) -> Trait:
+) -> PlantedTrait:
     """One trait with `causal` variants, in different genes of one window."""
     values = background.draw(rng)
     effects = []
     for candidate, length in _choose(causal, candidates, background, settings, rng).items():
         ncp = rng.uniform(settings.min_ncp, settings.max_ncp) * rng.choice([-1, 1])
-        effects.append(Effect(candidate, ncp, ncp / length))
+        effects.append(PlantedEffect(candidate, ncp, ncp / length))
         values = values + ncp / length * candidates.read(candidate)
-    return Trait(_observe(values, settings), sorted(effects, key=lambda effect: effect.candidate))
+    return PlantedTrait(
+        _observe(values, settings), sorted(effects, key=lambda effect: effect.candidate)
+    )
 
 
 def _choose(
     causal: int,
-    candidates: Candidates,
+    candidates: CausalPool,
     background: Background,
     settings: SimulateSettings,
     rng: np.random.Generator,
@@ -113,7 +115,7 @@ def _choose(
 
 
 def _draw_window(
-    candidates: Candidates, window: int, causal: int, rng: np.random.Generator
+    candidates: CausalPool, window: int, causal: int, rng: np.random.Generator
 ) -> Ints:
     """A random candidate, then others from a window that lies at random around it."""
     anchor = rng.integers(len(candidates.marker))

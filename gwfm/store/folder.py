@@ -9,7 +9,7 @@ import re
 import tempfile
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 from pydantic_core import from_json, to_json
 
 from gwfm.errors import GwfmError
-from gwfm.store.object_storage import ObjectStorage
+from gwfm.store.object_storage import FRESH_LISTINGS, ObjectStorage
 
 PARTIAL_SUFFIX = ".partial"
 _FILES_AT_ONCE = 256
@@ -94,6 +94,19 @@ class Folder:
             if _PARTIAL_NAME.fullmatch(path.name):
                 path.unlink(missing_ok=True)
 
+    @property
+    def zarr_location(self) -> dict[str, Any]:
+        """How zarr is told of this folder. Use zarr inside `explaining`."""
+        if is_remote(self.url):
+            return {"store": self.url, "storage_options": FRESH_LISTINGS}
+        return {"store": Path(filesystem(self.url)[1])}
+
+    def explaining(self, action: str) -> AbstractContextManager[None]:
+        """Failures of the storage become messages. It is being "read" or "written"."""
+        if is_remote(self.url):
+            return ObjectStorage(self.url).explaining(action)
+        return _explaining_full_disk(self.url)
+
     def read_bytes(self, name: str) -> bytes:
         system, path = filesystem(self.locate(name))
         return bytes(system.cat_file(path))
@@ -163,12 +176,21 @@ def _replacing(target: Path) -> Iterator[IO[bytes]]:
             f"{target.parent} cannot be written to: {error.strerror}. Choose another folder."
         ) from error
     try:
-        with handle:
-            yield handle
-        partial.replace(target)
-    except BaseException as error:
+        with _explaining_full_disk(target):
+            with handle:
+                yield handle
+            partial.replace(target)
+    except BaseException:
         partial.unlink(missing_ok=True)
-        if not isinstance(error, OSError) or error.errno not in _FULL:
+        raise
+
+
+@contextmanager
+def _explaining_full_disk(target: object) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in _FULL:
             raise
         raise GwfmError(
             f"{target} cannot be written: {error.strerror}. Make room and repeat the command: "

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import fsspec
@@ -16,6 +17,8 @@ _ADVICE = {
     "AWS_SECRET_ACCESS_KEY, or AWS_PROFILE) and any AWS_ENDPOINT_URL",
     "gcs": "Check the bucket's name and your credentials (GOOGLE_APPLICATION_CREDENTIALS)",
 }
+# A cached listing would hide what other workers have written since.
+FRESH_LISTINGS = {"use_listings_cache": False}
 _WRITES = ("pipe_file", "put_file")
 
 
@@ -43,8 +46,7 @@ class ObjectStorage:
             )
         self._url, self._extra = url, _EXTRAS[protocol]
         try:
-            # A cached listing would hide what other workers have written since.
-            self._system = fsspec.filesystem(protocol, use_listings_cache=False)
+            self._system = fsspec.filesystem(protocol, **FRESH_LISTINGS)
         except ImportError as error:
             raise InputError(
                 f"{url} needs gwfm's '{self._extra}' extra: pip install '.[{self._extra}]'"
@@ -54,15 +56,21 @@ class ObjectStorage:
         method = getattr(self._system, name)
 
         def call(*arguments: Any, **options: Any) -> Any:
-            try:
+            with self.explaining("written" if name in _WRITES else "read"):
                 return method(*arguments, **options)
-            except Exception as error:
-                if isinstance(error, FileNotFoundError) and name not in _WRITES:
-                    raise
-                # The libraries' errors share no base class, and may hold the signed request.
-                raise self._explain(error, "written" if name in _WRITES else "read") from None
 
         return call
+
+    @contextmanager
+    def explaining(self, action: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            is_absent = isinstance(error, FileNotFoundError) and action == "read"
+            if is_absent or isinstance(error, GwfmError):
+                raise
+            # The libraries' errors share no base class, and may hold the signed request.
+            raise self._explain(error, action) from None
 
     def _explain(self, error: Exception, action: str) -> StorageError:
         reason = str(error).rstrip(".") or type(error).__name__

@@ -6,20 +6,8 @@ import sys
 from pathlib import Path
 
 
-class TwoPartError(Exception):
-    """It can be pickled, but not read back."""
-
-    def __init__(self, first, second):
-        super().__init__(first + second)
-
-
 def fail(kind, *arguments):
     raise kind(*arguments)
-
-
-def sign(path):
-    with path.open("a") as signatures:
-        print(os.getpid(), file=signatures)
 
 
 def die():

@@ -9,13 +9,13 @@ import pytest
 
 from gwfm import InputError
 from gwfm.config.cluster import ClusterSettings
-from gwfm.pipeline.execution import execute
-from gwfm.pipeline.heartbeat import Heartbeat, Stopped
-from gwfm.pipeline.status import status
-from gwfm.store import claims
-from gwfm.store.claims import Beat, Claim, claim_folder, claims_on
-from gwfm.store.processes import Process
-from gwfm.store.run_folder import RunFolder
+from gwfm.pipeline.core.execution import execute
+from gwfm.pipeline.core.heartbeat import Heartbeat, Stopped
+from gwfm.pipeline.jobs.status import status
+from gwfm.store.runs import claims
+from gwfm.store.runs.claims import Beat, Claim, claim_folder, claims_on
+from gwfm.store.runs.folder import RunFolder
+from gwfm.store.runs.processes import Process
 from tests.cluster.programs import wait_for
 
 ELSEWHERE = Process("node7", "another machine", 1)

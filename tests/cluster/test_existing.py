@@ -10,7 +10,7 @@ import gwfm
 from gwfm.cluster.tasks import Terms, perform, versions
 from gwfm.cluster.tls import RunKeys
 from gwfm.config.cluster import ClusterSettings
-from gwfm.pipeline.execution import execute
+from gwfm.pipeline.core.execution import execute
 from tests.cluster.programs import Programs, unused_port, wait_for
 from tests.cluster.results import assert_identical_tables
 

@@ -8,9 +8,9 @@ import pandas as pd
 import psutil
 
 import gwfm
-from gwfm.pipeline.status import status
-from gwfm.store.claims import claims_on
-from gwfm.store.run_folder import RunFolder
+from gwfm.pipeline.jobs.status import status
+from gwfm.store.runs.claims import claims_on
+from gwfm.store.runs.folder import RunFolder
 from tests.cluster.programs import DEADLINE, GWFM, has_ended, wait_for, write_config
 from tests.cluster.results import assert_identical_tables
 

@@ -11,10 +11,10 @@ import psutil
 import pytest
 
 from gwfm import GwfmError
-from gwfm.cluster.connect import count_processes
+from gwfm.cluster.connect import local_processes
 from gwfm.config.cluster import ClusterSettings
-from gwfm.pipeline.execution import execute
-from gwfm.pipeline.status import status
+from gwfm.pipeline.core.execution import execute
+from gwfm.pipeline.jobs.status import status
 from tests.cluster import faults
 from tests.cluster.programs import DEADLINE, GWFM, wait_for, write_config
 from tests.cluster.results import assert_identical_tables
@@ -88,7 +88,9 @@ def test_a_plain_script_is_left_as_it_was_and_nothing_leaves_loopback(
     [(None, 8, 1, 0), (None, 1, 600, 0), (None, 8, 600, 8), (None, 64, 12, 4), (False, 8, 600, 0)],
 )
 def test_processes_are_used_where_they_repay_their_start(asked, cores, seconds, processes):
-    assert count_processes(asked, cores, seconds) == processes
+    assert (
+        local_processes(ClusterSettings(processes=asked, workers=cores), seconds, None) == processes
+    )
 
 
 @pytest.fixture

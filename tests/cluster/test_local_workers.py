@@ -1,133 +1,140 @@
 import os
 import threading
+import urllib.error
+import urllib.request
+from contextlib import ExitStack, contextmanager
 from functools import partial
 
 import psutil
 import pytest
-import threadpoolctl
+from distributed import Client, LocalCluster
 
 from gwfm import GwfmError, InputError
-from gwfm.cluster.local import local_workers
-from gwfm.cluster.memory import memory_limit
-from gwfm.cluster.tasks import Terms, versions
+from gwfm.config.cluster import ClusterSettings
+from gwfm.pipeline.core.stages import Stages
 from tests.cluster import faults
-from tests.cluster.programs import wait_for
+
+STARTED = []
+RUNNING, RELEASE = threading.Event(), threading.Event()
+MEETING = threading.Barrier(3, timeout=30)
 
 
-@pytest.fixture(autouse=True)
-def restore_blas():
-    with threadpoolctl.threadpool_limits():
-        yield
+def start(number):
+    STARTED.append(number)
+    return -number
 
 
-def results(dispatcher, tasks, at_once, terms=None):
-    return dict(dispatcher.results(terms, "Stage", dict(enumerate(tasks)), at_once, False))
+def meet():
+    return MEETING.wait()
 
 
-def test_tasks_start_in_order_and_keep_their_numbers():
-    started = []
-
-    def task(number):
-        started.append(number)
-        return -number
-
-    with local_workers(4, 0, lambda: None) as dispatcher:
-        found = results(dispatcher, [partial(task, number) for number in range(25)], at_once=1)
-    assert started == list(range(25))
-    assert found == {number: -number for number in range(25)}
-
-
-def test_tasks_run_side_by_side():
-    meeting = threading.Barrier(3, timeout=30)
-    with local_workers(3, 0, lambda: None) as dispatcher:
-        assert sorted(results(dispatcher, [meeting.wait] * 3, at_once=3).values()) == [0, 1, 2]
-
-
-def test_a_failure_is_raised_and_starts_no_further_task():
-    started = []
-    with local_workers(1, 0, lambda: None) as dispatcher, pytest.raises(ZeroDivisionError):
-        results(dispatcher, [lambda: 1 / 0, partial(started.append, 1)], at_once=1)
-    assert not started
-
-
-def test_stopping_waits_for_no_task_and_starts_no_other():
-    running, release, started = threading.Event(), threading.Event(), []
-
-    def check():
-        if running.is_set():
-            raise KeyboardInterrupt
-
-    def slow():
-        running.set()
-        release.wait(30)
-
-    with local_workers(1, 0, check) as dispatcher:
-        with pytest.raises(KeyboardInterrupt):
-            results(dispatcher, [slow, partial(started.append, 1)], at_once=1)
-        schedulers = [each for each in threading.enumerate() if each.name == "gwfm-scheduler"]
-        release.set()
-        for scheduler in schedulers:
-            scheduler.join(30)
-    assert schedulers and not started
+def dawdle():
+    RUNNING.set()
+    RELEASE.wait(30)
 
 
 @pytest.fixture
-def on_processes(tmp_path):
+def local(tmp_path):
     (tmp_path / "run.json").touch()
-    terms = Terms("run", str(tmp_path), tuple(versions().items()))
-    with local_workers(2, 2, lambda: None) as dispatcher:
-        yield dispatcher, partial(results, dispatcher, at_once=2, terms=terms)
+    STARTED.clear()
+
+    @contextmanager
+    def stages(check=lambda: None, **settings):
+        with ExitStack() as cleanup:
+            yield Stages(
+                ClusterSettings(**settings), str(tmp_path), lambda *_: None, check, cleanup
+            )
+
+    return stages
 
 
-def test_a_process_outlives_its_tasks_errors_and_prints(on_processes):
-    _, run = on_processes
-    first = run([os.getpid])
-    with pytest.raises(InputError, match="bad file"):
-        run([partial(faults.fail, InputError, "bad file")])
-    with pytest.raises(RuntimeError, match="TwoPartError"):
-        run([partial(faults.fail, faults.TwoPartError, "one", "two")])
-    assert run([partial(os.write, 1, b"chatter")]) == {0: 7}
-    assert run([os.getpid]) == first != {0: os.getpid()}
+def listening():
+    processes = [psutil.Process(), *psutil.Process().children()]
+    sockets = (each for process in processes for each in process.net_connections())
+    return {each.laddr for each in sockets if each.status == psutil.CONN_LISTEN}
 
 
-def test_a_task_gets_a_second_process_and_no_third(on_processes, tmp_path):
-    _, run = on_processes
-    assert run([faults.die, partial(faults.die_once, tmp_path / "died")]) == {1: None}
+def test_tasks_start_in_order_and_keep_their_numbers(local):
+    with local(workers=4) as stages:
+        stages.tasks_at_once = 1
+        found = stages.run("Stage", [partial(start, number) for number in range(25)])
+    assert list(range(25)) == STARTED
+    assert found == [-number for number in range(25)]
 
 
-def test_a_process_that_died_while_idle_is_replaced(on_processes):
-    _, run = on_processes
-    (first,) = run([os.getpid]).values()
-    psutil.Process(first).kill()
-    assert run([os.getpid])[0] != first
+def test_threads_are_a_local_cluster_with_no_port(local):
+    before = listening()
+    with local(workers=3) as stages:
+        assert sorted(stages.run("Stage", [meet] * 3)) == [0, 1, 2]
+        assert isinstance(stages._dispatcher.connection.client.cluster, LocalCluster)
+        assert listening() <= before
 
 
-def test_spare_cores_prepare_each_process_once(on_processes, tmp_path):
-    dispatcher, run = on_processes
-    for _ in range(3):
-        dispatcher.use_spare_cores(0, partial(faults.sign, tmp_path / "signed"))
-        run([os.getpid] * 4)
-    wait_for(lambda: len(set((tmp_path / "signed").read_text().split())) == 2)
-    assert len((tmp_path / "signed").read_text().split()) == 2
+def test_a_failure_is_raised(local):
+    with local(workers=1) as stages, pytest.raises(InputError, match="bad file"):
+        stages.run("Stage", [partial(faults.fail, InputError, "bad file")])
 
 
-def test_what_a_site_prints_at_start_up_is_passed_over(on_processes, tmp_path, monkeypatch):
-    _, run = on_processes
-    (tmp_path / "sitecustomize.py").write_text("print('Welcome', end='', flush=True)")
+def test_stopping_waits_for_no_task_and_starts_no_other(local):
+    def check():
+        if RUNNING.is_set():
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt), local(check, workers=1) as stages:
+        stages.run("Stage", [dawdle, partial(start, 1)])
+    assert any("Dask-Default" in thread.name for thread in threading.enumerate())
+    RELEASE.set()
+    assert not STARTED
+
+
+def test_much_python_moves_a_run_from_threads_to_processes(local):
+    with local(workers=2) as stages:
+        assert stages.run("Stage", [os.getpid]) == [os.getpid()]
+        stages.expect(60)
+        (worker,) = stages.run("Stage", [os.getpid])
+        assert worker != os.getpid()
+    assert not psutil.pid_exists(worker)
+
+
+def test_processes_admit_nobody_without_the_runs_keys(local):
+    before = listening()
+    with local(workers=1, processes=True) as stages:
+        stages.run("Stage", [os.getpid])
+        ports = listening() - before
+        assert len(ports) == 2
+        for host, port in ports:
+            assert host == "127.0.0.1"
+            with pytest.raises(OSError, match="Timed out"):
+                Client(f"tcp://{host}:{port}", timeout=0.5, set_as_default=False)
+
+
+def test_a_process_outlives_errors_and_prints_and_is_replaced_if_it_dies(local, tmp_path):
+    with local(workers=1, processes=True) as stages:
+        first = stages.run("Stage", [os.getpid])
+        with pytest.raises(InputError, match="bad file"):
+            stages.run("Stage", [partial(faults.fail, InputError, "bad file")])
+        assert stages.run("Stage", [partial(os.write, 1, b"chatter")]) == [7]
+        assert stages.run("Stage", [os.getpid]) == first
+        psutil.Process(first[0]).kill()
+        assert stages.run("Stage", [os.getpid]) != first
+        assert stages.run("Stage", [partial(faults.die_once, tmp_path / "died")]) == [None]
+
+
+def test_a_process_that_cannot_start_is_explained(local, tmp_path, monkeypatch):
+    broken = "import sys; sys.modules['distributed.worker'] = None"
+    (tmp_path / "sitecustomize.py").write_text(broken)
     monkeypatch.syspath_prepend(tmp_path)
-    assert run([partial(abs, -1)]) == {0: 1}
+    expected = pytest.raises(GwfmError, match=r"distributed\.worker.*processes = false")
+    with local(workers=1, processes=True) as stages, expected:
+        stages.run("Stage", [os.getpid])
 
 
-def test_a_process_that_cannot_start_is_explained(on_processes, tmp_path, monkeypatch):
-    _, run = on_processes
-    (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['gwfm.collector'] = None")
-    monkeypatch.syspath_prepend(tmp_path)
-    with pytest.raises(GwfmError, match=r"gwfm\.collector.*processes = false"):
-        run([os.getpid])
-
-
-def test_the_memory_limit_is_no_less_than_dasks():
-    from distributed.system import MEMORY_LIMIT
-
-    # Dask also counts the cgroups' soft limits.
-    assert MEMORY_LIMIT <= memory_limit() <= psutil.virtual_memory().total
+def test_the_dashboard_shows_the_run_and_offers_no_way_in(local, caplog):
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with local(workers=1, dashboard=True) as stages:
+        stages.run("Stage", [os.getpid])
+        link = next(line for line in caplog.messages if "dashboard" in line).split()[-1]
+        assert link.startswith("http://127.0.0.1:")
+        assert b"Dask" in opener.open(link).read()
+        with pytest.raises(urllib.error.HTTPError, match="404"):
+            opener.open(link.replace("status", "api/v1/get_workers"))

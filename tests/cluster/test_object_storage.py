@@ -6,7 +6,7 @@ import pytest
 from gcp_storage_emulator.server import create_server
 
 import gwfm
-from gwfm.pipeline.status import status
+from gwfm.pipeline.jobs.status import status
 from gwfm.store.folder import Folder
 from gwfm.store.object_storage import StorageError
 from tests.cluster.conftest import CREDENTIALS

@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from gwfm.pipeline.status import status
+from gwfm.pipeline.jobs.status import status
 from tests.cluster.programs import ROOT, wait_for, write_config
 from tests.cluster.results import assert_identical_tables
 from tests.cluster.sandbox import HOST, Sandbox

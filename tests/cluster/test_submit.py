@@ -9,9 +9,9 @@ import yaml
 
 import gwfm
 from gwfm.config.cluster import size_in_bytes
-from gwfm.pipeline.cancel import cancel
-from gwfm.pipeline.status import status
-from gwfm.pipeline.submit import submit
+from gwfm.pipeline.jobs.cancel import cancel
+from gwfm.pipeline.jobs.status import status
+from gwfm.pipeline.jobs.submit import submit
 from tests.cluster.programs import ROOT, wait_for, write_config
 from tests.cluster.results import assert_identical_tables
 

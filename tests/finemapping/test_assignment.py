@@ -1,14 +1,13 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
-from gwfm.finemapping import assignment, location
-from gwfm.finemapping.assignment import assign_genes, mapped_shares
+from gwfm.finemapping.genes import assignment, location
+from gwfm.finemapping.genes.assignment import assign_genes, mapped_shares
+from gwfm.finemapping.genes.location import locate_signals, measure_tagging
+from gwfm.finemapping.genes.territories import find_territories
 from gwfm.finemapping.ld import UnitVectors
-from gwfm.finemapping.location import locate_signals, measure_tagging
 from gwfm.finemapping.prior import default_gamma, default_prior_variance
-from gwfm.finemapping.territories import find_territories
 from tests.reference import assignment as naive
 
 GENES = st.lists(st.tuples(st.integers(1, 150), st.integers(0, 40)), min_size=1, max_size=8)

@@ -3,8 +3,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from gwfm.errors import InputError
-from gwfm.finemapping import exact, search
+from gwfm.finemapping import search
 from gwfm.finemapping.compile import compile_kernels, is_compiled
+from gwfm.finemapping.exact import tasks as exact
 from tests.finemapping import loci
 from tests.reference.finemapping import NaivePosterior, log_factor_eq4
 

@@ -3,8 +3,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 from gwfm.config.finemap import FinemapSettings
-from gwfm.finemapping import ld, sampled, search
+from gwfm.finemapping import ld, search
 from gwfm.finemapping.locus import finemap_locus
+from gwfm.finemapping.sampled import schedule as sampled
 from tests.finemapping import loci
 
 KINDS = [

@@ -3,7 +3,7 @@ import pytest
 
 from gwfm.finemapping.ld import Correlations, RowCache
 from gwfm.finemapping.model import build_model
-from gwfm.finemapping.rival_pairs import rival_guide
+from gwfm.finemapping.sampled.rival_pairs import rival_guide
 from tests.finemapping import loci
 
 

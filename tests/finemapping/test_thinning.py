@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from gwfm.finemapping.thinning import GUIDE, ROOT, WEIGHT, draw, scale_to_draw
+from gwfm.finemapping.sampled.thinning import GUIDE, ROOT, WEIGHT, draw, scale_to_draw
 
 
 def level(seed):

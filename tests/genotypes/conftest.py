@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from gwfm.pipeline.importing import import_genotypes
+from gwfm.pipeline.core.importing import import_genotypes
 from tests.genotypes.panels import make_panel
 
 

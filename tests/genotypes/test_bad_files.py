@@ -4,12 +4,11 @@ import os
 import shutil
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from gwfm.errors import InputError
-from gwfm.pipeline.importing import import_genotypes
-from gwfm.store.genotypes import open_store
+from gwfm.pipeline.core.importing import import_genotypes
+from gwfm.store.genotypes.reader import open_store
 from tests.genotypes.panels import as_bed, as_bimbam, as_vcf, assert_holds, make_panel, write_vcf
 
 PANEL = make_panel({"1": 150, "2": 150}, n_samples=203)

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from gwfm.errors import InputError
-from gwfm.io.genotypes import records, streams
-from gwfm.pipeline.importing import import_genotypes
-from gwfm.store import genotype_source
+from gwfm.io.genotypes import records
+from gwfm.io.text import streams
+from gwfm.pipeline.core.importing import import_genotypes
+from gwfm.store.genotypes import source as genotype_source
 from tests.genotypes.panels import (
     Panel,
     as_bed,

@@ -2,12 +2,11 @@ import gzip
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from gwfm.errors import InputError
-from gwfm.io.kinship import kinship_coverage, kinship_files, read_kinship
-from gwfm.store.genotype_source import Samples
+from gwfm.io.samples.kinship import kinship_coverage, kinship_files, read_kinship
+from gwfm.store.genotypes.source import Samples
 from tests.genotypes.panels import as_bed, make_panel
 
 IDS = list("abcdef")

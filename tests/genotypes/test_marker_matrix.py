@@ -9,10 +9,10 @@ import pandas as pd
 import pytest
 
 from gwfm.errors import InputError
-from gwfm.io.genotypes import streams
-from gwfm.io.genotypes.bimbam import NOT_IN_POSITIONS
 from gwfm.io.genotypes.formats import open_genotypes
+from gwfm.io.genotypes.marker_map import NOT_IN_POSITIONS
 from gwfm.io.genotypes.marker_matrix import NO_TWOS, SHIFTED
+from gwfm.io.text import streams
 
 MARKERS = ["PZE-101", "2_55", "m3", "m4"]
 CALLS = pd.DataFrame(

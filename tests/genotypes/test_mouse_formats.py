@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from bed_reader import open_bed
 
-from gwfm.pipeline.importing import import_genotypes
+from gwfm.pipeline.core.importing import import_genotypes
 from gwfm.pipeline.run.api import run
 from tests.genotypes.panels import Panel, assert_holds
 

@@ -8,7 +8,7 @@ import boto3
 import pytest
 from moto.server import ThreadedMotoServer
 
-from gwfm.pipeline.importing import import_genotypes
+from gwfm.pipeline.core.importing import import_genotypes
 from tests.genotypes.panels import as_bed, as_vcf
 
 # In a process of its own, as fsspec keeps the first connection that a process makes.

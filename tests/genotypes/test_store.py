@@ -10,15 +10,17 @@ import numpy as np
 import pyarrow as pa
 import pytest
 import zarr
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from gwfm.errors import GwfmError, InputError
-from gwfm.io.genotypes import formats, streams
-from gwfm.pipeline.importing import describe_genotypes, import_genotypes
-from gwfm.store.genotype_chunks import default_chunk_variants
-from gwfm.store.genotype_variants import PART_ROWS, UniqueIds
-from gwfm.store.genotypes import is_store, open_store
+from gwfm.io.genotypes import formats
+from gwfm.io.genotypes.formats import open_genotypes
+from gwfm.io.text import streams
+from gwfm.pipeline.core.importing import import_genotypes
+from gwfm.store.genotypes.calls import default_chunk_variants
+from gwfm.store.genotypes.manifest import is_store
+from gwfm.store.genotypes.reader import open_store
+from gwfm.store.genotypes.variants import PART_ROWS, UniqueIds
 from tests.genotypes.panels import as_bed, assert_holds, contents, make_panel
 
 
@@ -168,7 +170,7 @@ def test_reuse_until_the_files_change(bed, load, tmp_path):
 def test_a_store_can_be_described_and_copied(panel, bed, load, tmp_path):
     store = load(bed)
     for url in (store.url, str(bed)):
-        header = describe_genotypes([url])
+        header = open_genotypes([url])
         assert (header.samples.ids, header.n_variants) == (panel.samples, 51)
         assert header.chromosomes == ["1", "2", "10", "X"]
     assert import_genotypes(store.url, tmp_path / "copy", chunk_variants=3).digest == store.digest
@@ -248,3 +250,12 @@ def test_default_chunks_hold_a_multiple_of_eight_calls():
     for n_samples in (1, 199, 1814, 2001, 15_003, 500_000):
         assert default_chunk_variants(n_samples) * n_samples % 8 == 0
     assert default_chunk_variants(2_000_001) == 1
+
+
+def test_to_dask_has_every_variant_and_no_padding(panel, bed, load):
+    store = load(bed, chunk_variants=10)
+    lazy = pickle.loads(pickle.dumps(store.to_dask()))
+    assert (lazy.shape, lazy.dtype) == ((store.n_variants, store.n_samples), np.float32)
+    assert store.manifest.n_chunks * 10 > store.n_variants
+    np.testing.assert_array_equal(lazy.compute(), store.dosages(0, store.n_variants))
+    np.testing.assert_array_equal(lazy[7:23, 2].compute(), store.dosages(7, 23)[:, 2])

@@ -9,13 +9,13 @@ from gwfm.config.finemap import FinemapSettings
 from gwfm.finemapping.ld import Correlations
 from gwfm.finemapping.locus import finemap_locus
 from gwfm.graphical.ancestry import ancestry_axes, ancestry_markers, cluster
-from gwfm.graphical.averaging import average_models, stepwise
-from gwfm.graphical.edge_prior import EdgePrior, causal_for, log_bayes_factor
-from gwfm.graphical.model_sampler import EMPTY, Candidates, sample_models
+from gwfm.graphical.averaged.averaging import average_models, stepwise
+from gwfm.graphical.averaged.edge_prior import EdgePrior, causal_for, log_bayes_factor
+from gwfm.graphical.averaged.model_sampler import EMPTY, Candidates, sample_models
 from gwfm.graphical.people import People, Target, Variable
 from gwfm.graphical.regression import regress
-from gwfm.graphical.streams import new_stream
 from gwfm.io.genotypes.bed import write_bed
+from gwfm.random_bits import new_stream
 from tests.reference import graphical as naive
 
 

@@ -11,7 +11,7 @@ from cyvcf2 import VCF
 
 import gwfm
 from gwfm.config.graph import GraphSettings
-from gwfm.config.graph_keywords import GraphKeywords
+from gwfm.config.keywords import GraphKeywords
 from gwfm.pipeline.graph.api import plan
 
 TABLES = ("associations", "genes", "links", "interactions", "distributions")

@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
-from gwfm.graphical.annealing import NO_EDGES
-from gwfm.graphical.chordal import families_of, make_graph
-from gwfm.graphical.phasing import PSEUDOCOUNT, Calls, update_phase
-from gwfm.graphical.search import make_search, propose
-from gwfm.graphical.table import unpack
-from gwfm.graphical.walking import (
-    Walk,
+from gwfm.graphical.decomposable.annealing import NO_EDGES
+from gwfm.graphical.decomposable.chordal import families_of, make_graph
+from gwfm.graphical.decomposable.search import make_search, propose
+from gwfm.graphical.decomposable.table import unpack
+from gwfm.graphical.phasing.updates import PSEUDOCOUNT, Calls, update_phase
+from gwfm.graphical.phasing.walking import (
+    WindowWalk,
     encode_calls,
     keep_known_phase,
     phase_chromosome,
@@ -94,7 +94,7 @@ def founder_haplotypes(rng, n_loci=150, n_people=120):
 def phased(dosage, rng, state=None, **walk):
     state = state or (encode_calls(dosage), random_phase(dosage, rng))
     population = np.arange(dosage.shape[1]) % 2
-    settings = Walk(window=60, sweeps=15, cold_sweeps=2, proposals=30, **walk)
+    settings = WindowWalk(window=60, sweeps=15, cold_sweeps=2, proposals=30, **walk)
     result = phase_chromosome(*state, population, settings, rng)
     return result, unpack(result.likeliest, 2 * dosage.shape[1]).reshape(*dosage.shape, 2)
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import gwfm
-from gwfm.io.tsv import tsv_bytes
+from gwfm.io.text.tsv import tsv_bytes
 from gwfm.pipeline.simulate.replica import write_cohort, write_replica
 from gwfm.simulation.replica_genotypes import draw_cohort
 from gwfm.simulation.replica_phenotypes import draw_phenotypes

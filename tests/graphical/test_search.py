@@ -4,13 +4,13 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from gwfm.graphical.annealing import NO_EDGES, Schedule, anneal
-from gwfm.graphical.chordal import edges_of, families_of, make_graph
-from gwfm.graphical.phasing import Calls, update_phase
-from gwfm.graphical.pruning import prune
-from gwfm.graphical.search import make_search, propose, toggle_gain
-from gwfm.graphical.table import make_table, pack, unpack
-from gwfm.graphical.walking import encode_calls
+from gwfm.graphical.decomposable.annealing import NO_EDGES, Schedule, anneal
+from gwfm.graphical.decomposable.chordal import edges_of, families_of, make_graph
+from gwfm.graphical.decomposable.pruning import prune
+from gwfm.graphical.decomposable.search import make_search, propose, toggle_gain
+from gwfm.graphical.decomposable.table import make_table, pack, unpack
+from gwfm.graphical.phasing.updates import Calls, update_phase
+from gwfm.graphical.phasing.walking import encode_calls
 from tests.reference import graphical as naive
 
 

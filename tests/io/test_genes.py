@@ -2,13 +2,14 @@ from functools import partial
 from types import SimpleNamespace
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from gwfm.errors import InputError
-from gwfm.io import gff, text
-from gwfm.io.chromosomes import align_genes, match_chromosomes
-from gwfm.io.genes import read_genes
+from gwfm.io.annotation import gff
+from gwfm.io.annotation.alignment import align_genes
+from gwfm.io.annotation.chromosomes import match_chromosomes
+from gwfm.io.annotation.genes import read_genes
+from gwfm.io.text import files as text
 
 
 def feature(kind, start, end, attributes, chrom="1"):

@@ -1,8 +1,8 @@
 import pytest
 
 from gwfm.errors import InputError
-from gwfm.io.regions import Region, parse_region, read_regions
-from gwfm.io.variant_lists import read_gene_map, read_names, read_priors
+from gwfm.io.annotation.regions import Region, parse_region, read_regions
+from gwfm.io.annotation.variant_lists import read_gene_map, read_names, read_priors
 
 
 @pytest.mark.parametrize(

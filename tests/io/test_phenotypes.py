@@ -1,12 +1,11 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from gwfm.errors import InputError
-from gwfm.io.design import trait_design
-from gwfm.io.phenotypes import read_columns, read_study
-from gwfm.store.genotype_source import Samples
+from gwfm.io.samples.design import trait_design
+from gwfm.io.samples.phenotypes import read_columns, read_study
+from gwfm.store.genotypes.source import Samples
 
 N = 24
 IDS = [f"m{index}" for index in range(N)]

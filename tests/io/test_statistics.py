@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from gwfm.errors import InputError
-from gwfm.io.ld import read_ld
-from gwfm.io.statistics import read_statistics
+from gwfm.io.statistics.ld import read_ld
+from gwfm.io.statistics.summary import read_statistics
 
 # The header, a row with beta {b}, whether it is a Wald statistic, and the sample size.
 FORMATS = {

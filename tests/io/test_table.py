@@ -5,11 +5,10 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from gwfm.errors import InputError
-from gwfm.io.table import parse_table, read_table
+from gwfm.io.text.table import parse_table, read_table
 
 CLEAN = "id\tHDL\tweight\na\t1.5\t20\nb\tNA\t21.25\nc\t-0.5\t19\n"
 SEMICOLONS = CLEAN.replace("\t", ";").replace(".", ",")

@@ -3,10 +3,9 @@ import io
 
 import numpy as np
 import pandas as pd
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
-from gwfm.io.tsv import read_tsv, tsv_bytes
+from gwfm.io.text.tsv import read_tsv, tsv_bytes
 
 
 def test_flags_missing_values_and_digits():

@@ -1,24 +1,12 @@
-import io
 from dataclasses import replace
-from typing import get_args
-from xml.etree import ElementTree
 
-import numpy as np
 import pandas as pd
 import pytest
-from matplotlib.text import Text
-from PIL import Image
 from playwright.sync_api import expect, sync_playwright
-from scipy.ndimage import gaussian_filter
 
 import gwfm
-from gwfm.reporting.figures.marks import Marker
-from gwfm.reporting.figures.printing import as_figure, printed_bytes
-from gwfm.reporting.figures.sheet import Sheet
-from gwfm.reporting.figures.svg import svg_bytes
-from gwfm.reporting.source import open_source
-from gwfm.store.results import Results
-from gwfm.store.run_folder import RunFolder
+from gwfm.store.runs.folder import RunFolder
+from gwfm.store.runs.results import Results
 from tests.reporting.names import HOSTILE_GENE, HOSTILE_TRAIT
 
 expect.set_options(timeout=60_000)
@@ -77,50 +65,6 @@ def test_the_page_opens_with_the_answer_and_every_figure_decodes(visit, finished
     assert column(page.locator("#answer"), "Genes in 95% set") == list(loci["set_size"].map(str))
     assert page.evaluate(DECODE_ALL) == 3 + 3 + 1
     assert page.locator("#left-out, .alert").count() == 0
-
-
-def svg_against_png(browser, sheet):
-    """The largest difference in any colour, out of 255, once a blur has hidden mere rounding."""
-    dpi = 192
-    printed = Image.open(io.BytesIO(printed_bytes(sheet, "png", dpi)))
-    with browser.new_context(offline=True, device_scale_factor=dpi / 96) as context:
-        page = context.new_page()
-        page.set_content(f'<body style="margin: 0">{svg_bytes(sheet, dpi).decode()}')
-        shown = Image.open(io.BytesIO(page.locator("svg").screenshot()))
-    assert shown.size == pytest.approx(printed.size, abs=2)
-    one, two = (
-        np.asarray(image.crop((0, 0, *printed.size)).convert("RGB"), np.float32)[:-2]
-        for image in (shown, printed)
-    )
-    return np.abs(gaussian_filter(one - two, (4, 4, 0))).max()
-
-
-@pytest.mark.parametrize("name", ["finished", "graphed"])
-def test_svg_and_png_show_the_same_figures(browser, name, request):
-    folder = RunFolder(str(request.getfixturevalue(name)))
-    for drawing in open_source(folder, folder.record()).drawings:
-        sheet = drawing.draw()
-        written = ElementTree.fromstring(svg_bytes(sheet, 150)).findall("{*}text")
-        printed = as_figure(sheet).findobj(Text)
-        assert [text.text or "" for text in written] == [text.get_text() for text in printed]
-        # Each renderer rounds the widths of small letters in its own way, which adds up in a line.
-        sheet.texts.clear()
-        assert svg_against_png(browser, sheet) < 40, drawing.title
-
-
-def test_svg_and_png_agree_on_every_kind_of_mark(browser):
-    rng, sheet = np.random.default_rng(1), Sheet(4)
-    for x, marker in enumerate(get_args(Marker), 1):
-        sheet.points(x, 0.6, "black", 45, marker)
-        sheet.points(x + rng.normal(0, 0.12, 900), rng.normal(2, 0.2, 900), "blue", 4, marker)
-    sheet.boxes((8, 0.2, [9, 10], [1, 0.5]), "green")
-    sheet.line([8, 9, 10], [2, 0.3, 2], "red", 6)
-    sheet.segments((1, 3, 7, 3), "black", 6, dashes=(4, 3))
-    sheet.badge(9, 3, "badge", "white", "black")
-    for x, align in ((1, "left"), (4, "center"), (7, "right")):
-        sheet.text(x, 3.5, "Wig", 30, align=align, bold=x == 1, italic=x == 4)
-    sheet.text(10.6, 2, "Upright", 30, align="center", upright=True)
-    assert svg_against_png(browser, sheet) < 40
 
 
 def test_the_gene_table_searches_sorts_and_pages(visit, finished, panel):

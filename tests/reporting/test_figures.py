@@ -1,44 +1,51 @@
 from itertools import combinations
+from unittest import mock
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from hypothesis import example, given
-from hypothesis import strategies as st
+from hypothesis import example, given, strategies as st
 from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.font_manager import FontProperties
+from matplotlib.figure import Figure
 from matplotlib.text import Text
-from matplotlib.textpath import text_to_path
-from matplotlib.ticker import MaxNLocator
 from scipy.optimize import isotonic_regression
 
+import gwfm
 from gwfm.lmm.overview import neg_log10_p, quantiles, visible_variants
-from gwfm.reporting.figures import font
 from gwfm.reporting.figures.graph import draw_graph
 from gwfm.reporting.figures.labels import lanes, spread
+from gwfm.reporting.figures.layout import new_figure
 from gwfm.reporting.figures.locus import draw_locus
-from gwfm.reporting.figures.panel import round_values
-from gwfm.reporting.figures.printing import as_figure, house_style, printed_bytes
 from gwfm.reporting.figures.scan import draw_scan
-from gwfm.reporting.figures.sheet import Sheet
-from gwfm.reporting.figures.svg import svg_bytes
+from gwfm.reporting.figures.style import house_style
 from gwfm.reporting.findings import read_findings
 from gwfm.reporting.graph_findings import GraphFindings
 from gwfm.reporting.source import open_source
-from gwfm.store.results import Results
-from gwfm.store.run_folder import RunFolder
+from gwfm.store.runs.folder import RunFolder
+from gwfm.store.runs.results import Results
 
 
-def assert_legible(sheet):
-    """No text covers another or leaves the figure, as matplotlib itself measures them."""
-    with house_style():
-        figure = as_figure(sheet)
-        renderer = FigureCanvasAgg(figure).get_renderer()
-        texts = [text for text in figure.findobj(Text) if text.get_text()]
-        boxes = [(text.get_text(), text.get_window_extent(renderer).padded(-1)) for text in texts]
+def assert_legible(figure):
+    """No text that is drawn covers another or leaves the figure."""
+    boxes, draw = [], Text.draw
+
+    def record(text, renderer):
+        if text.get_visible() and text.get_text():
+            boxes.append((text.get_text(), text.get_window_extent(renderer).padded(-1.5)))
+        draw(text, renderer)
+
+    with house_style(), mock.patch.object(Text, "draw", record):
+        FigureCanvasAgg(figure).draw()
     frame = figure.bbox
+    assert len(boxes) > 2
     assert [t for t, box in boxes if not all(frame.contains(*xy) for xy in box.corners())] == []
     assert [(a, b) for (a, one), (b, two) in combinations(boxes, 2) if one.overlaps(two)] == []
+
+
+@pytest.fixture(autouse=True)
+def style():
+    with house_style():
+        yield
 
 
 @pytest.fixture
@@ -87,9 +94,9 @@ def test_a_crowded_locus_with_long_names_stays_legible_and_small(stored):
         "probability": rng.random(size) / size,
         "signal": rng.integers(0, 9, size),
     }
-    sheet = draw_locus(result, extent, 5e-8, 0.95)
-    assert_legible(sheet)
-    assert len(svg_bytes(sheet, 150)) < 1_500_000
+    figure = draw_locus(result, extent, 5e-8, 0.95)
+    assert_legible(figure)
+    assert len(figure.as_bytes("svg", 150)) < 1_500_000
 
 
 def test_ten_million_variants_on_thousands_of_scaffolds_give_a_small_legible_scan(stored):
@@ -104,82 +111,32 @@ def test_ten_million_variants_on_thousands_of_scaffolds_give_a_small_legible_sca
         "observed": observed,
     }
     names = [f"NW_0{index:08}.1" for index in range(4020)]
-    sheet = draw_scan(stored[0].traits[-1], overview, names)
-    assert_legible(sheet)
-    assert len(svg_bytes(sheet, 150)) < 300_000
+    figure = draw_scan(stored[0].traits[-1], overview, names)
+    assert_legible(figure)
+    assert len(figure.as_bytes("svg", 150)) < 300_000
 
 
-def test_control_characters_and_any_script_can_be_drawn(recwarn):
-    sheet = Sheet(1)
-    sheet.text(1, 0.5, "a\x00b\x1b\n体重 \ud800$x^$")
-    assert "a b  体重  $x^$" in svg_bytes(sheet, 72).decode()
-    assert printed_bytes(sheet, "pdf", 72).startswith(b"%PDF")
-    assert [str(each.message) for each in recwarn if "lyph" in str(each.message)] == []
-
-
-@given(st.text(st.characters(exclude_categories=()), min_size=1, max_size=30))
+@given(st.text(st.characters(exclude_categories=()), min_size=1, max_size=30).filter(str.strip))
 @example('</text><script>alert(1)</script>]]><!--&amp;"%s')
-@example("\x00\x0b\ud800\uffff\u202e")
-def test_any_name_stays_text_in_a_well_formed_svg(name):
-    sheet = Sheet(1)
-    sheet.text(1, 0.5, name)
-    sheet.badge(5, 0.5, name, "white", "black")
-    root = ElementTree.fromstring(svg_bytes(sheet, 72))
-    tags = [element.tag.split("}")[1] for element in root.iter()]
-    assert tags == ["svg", "rect", "g", "path", "text", "text"]
+@example("a\x00\x0b\ud800\uffff\u202e体重 $x^$")
+def test_any_name_stays_text_in_a_well_formed_file(name):
+    figure = new_figure(1, "title", name)
+    root = ElementTree.fromstring(figure.as_bytes("svg", 72))
     printable = "".join(letter if letter.isprintable() else " " for letter in name)
-    assert [element.text for element in root.iterfind("{*}text")] == [printable] * 2
+    assert [text.text for text in root.iterfind(".//{*}text")] == ["title", printable]
+    assert root.find(".//{*}script") is None
 
 
-def test_what_has_no_place_is_not_drawn():
-    def draw(x):
-        sheet = Sheet(1)
-        sheet.points(x, 0.5, "red", 5)
-        sheet.line(x, 0.5, "red", 1)
-        sheet.segments((x, 0, x, 1), "red")
-        sheet.boxes((x, 0, 9, 1), "red")
-        return svg_bytes(sheet, 72)
-
-    assert draw([1, np.nan, 2, np.inf]) == draw([1, 2])
-    assert draw([np.nan]) == draw([]) == svg_bytes(Sheet(1), 72)
-
-
-@pytest.mark.parametrize("weight", ["normal", "bold"])
-def test_letters_are_as_wide_as_matplotlib_draws_them(weight):
-    face = FontProperties(family=font.FAMILY, weight=weight, size=72)
-    for letter in "Wi1%\u2026\u03a9\u0416":
-        one, two = (
-            text_to_path.get_text_width_height_descent(letter * times, face, ismath=False)[0]
-            for times in (1, 2)
-        )
-        width = font.text_width(letter, 72, weight == "bold")
-        assert width == pytest.approx((two - one) / 72, abs=0.002)
-    assert font.text_width("体", 72, weight == "bold") >= 1
-
-
-def test_the_font_is_found_when_it_is_not_beside_matplotlib(monkeypatch):
-    beside = font._matplotlib_data()
-    monkeypatch.setattr(font, "find_spec", lambda name: None)
-    assert font._matplotlib_data().samefile(beside)
-
-
-@given(
-    st.integers(0, 10**5),
-    st.integers(1, 10**5),
-    st.integers(-4, 4),
-    st.integers(3, 9),
-    st.booleans(),
-)
-def test_ticks_are_those_of_matplotlib(start, length, exponent, most, integer):
-    scale = 10.0 ** (abs(exponent) if integer else exponent)
-    low, high = start * scale, (start + length) * scale
-    locator = MaxNLocator(most, steps=[1, 2, 5, 10], integer=integer, min_n_ticks=1)
-    slack = 1e-6 * (high - low)
-    expected = [x for x in locator.tick_values(low, high) if low - slack <= x <= high + slack]
-    # Where the limits hold exactly `most` steps, rounding error decides matplotlib's choice.
-    if length % most:
-        assert round_values((low, high), most, integer) == pytest.approx(expected)
-    assert 1 <= len(round_values((low, high), most, integer)) <= most + 1
+def test_the_api_gives_figures_that_a_notebook_shows_and_a_user_can_change(finished):
+    figures = gwfm.figures(finished, trait="height")
+    assert sorted(name.split("-")[0] for name in figures) == ["locus", "locus", "scan"]
+    name, figure = next(item for item in figures.items() if item[0].startswith("locus"))
+    start, end = map(int, name.split("-")[-2:])
+    assert isinstance(figure, Figure)
+    assert figure.axes[0].get_xlim()[0] < start < end < figure.axes[0].get_xlim()[1]
+    before = figure._repr_png_()
+    figure.axes[0].axvline(start)
+    assert before.startswith(b"\x89PNG") and figure._repr_png_() != before
 
 
 @given(st.lists(st.tuples(st.floats(0, 10), st.floats(0.1, 1)), min_size=1, max_size=10))

@@ -1,6 +1,4 @@
 import re
-import subprocess
-import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -13,7 +11,7 @@ from tests.reporting.names import HOSTILE_GENE, HOSTILE_TRAIT
 
 
 @pytest.mark.parametrize(
-    ("kind", "start"), [("png", b"\x89PNG"), ("pdf", b"%PDF"), ("svg", b"<svg")]
+    ("kind", "start"), [("png", b"\x89PNG"), ("pdf", b"%PDF"), ("svg", b"<?xm")]
 )
 def test_figures_are_written_in_each_format_and_repeat_exactly(finished, tmp_path, kind, start):
     def draw(name):
@@ -106,12 +104,3 @@ def test_the_users_matplotlib_settings_neither_apply_nor_change(finished, tmp_pa
         assert matplotlib.rcParams["text.usetex"]
         assert matplotlib.rcParams["pdf.fonttype"] == 3
     assert styled == draw("plain")
-
-
-@pytest.mark.parametrize("kind", ["html", "svg"])
-def test_a_runs_page_and_svg_need_neither_matplotlib_nor_networkx(finished, tmp_path, kind):
-    code = "import sys, gwfm; gwfm.report(*sys.argv[1:3], format=sys.argv[3]); print(*sys.modules)"
-    command = [sys.executable, "-c", code, finished, tmp_path, kind]
-    loaded = set(subprocess.check_output(command, text=True).split())
-    assert "gwfm.reporting.figures.svg" in loaded
-    assert not {"matplotlib", "networkx"} & loaded

@@ -10,8 +10,8 @@ import pytest
 
 import gwfm
 from gwfm.reporting import findings, page, run_page, templating
-from gwfm.store.results import Results
-from gwfm.store.run_folder import RunFolder
+from gwfm.store.runs.folder import RunFolder
+from gwfm.store.runs.results import Results
 from tests.reporting.names import HOSTILE_GENE, HOSTILE_TRAIT
 
 

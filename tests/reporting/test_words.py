@@ -3,10 +3,10 @@ from dataclasses import replace
 import pytest
 
 from gwfm.reporting import verdicts, wording
-from gwfm.reporting.findings import Locus, LocusFacts, Trait
+from gwfm.reporting.findings import LocusFacts, LocusFinding, TraitFinding
 from gwfm.reporting.sharing import shared_groups
 
-TRAIT = Trait("", {"trait": "t", "n_samples": 500, "threshold": 1e-6})
+TRAIT = TraitFinding("", {"trait": "t", "n_samples": 500, "threshold": 1e-6})
 SETTINGS = {"candidate_genes": None}
 
 
@@ -15,7 +15,7 @@ def locus(probabilities=(0.8, 0.1, 0.06), names="ABC", facts=(), **changes):
     row |= {"lead_p": 1e-9, "adjusted_p": 1e-9, "no_signal_probability": 0, "notes": ""}
     row |= {"set_size": 3, "set_probability": 0.96, **changes}
     genes = {"gene": list(names), "gene_id": list(names), "probability": list(probabilities)}
-    return Locus(
+    return LocusFinding(
         "", row, 0, genes, [], replace(LocusFacts(lead_minor_frequency=0.3), **dict(facts))
     )
 

@@ -4,7 +4,7 @@ import pytest
 
 from gwfm.errors import InputError
 from gwfm.pipeline.simulate.demo import demo
-from gwfm.store.run_folder import RunFolder
+from gwfm.store.runs.folder import RunFolder
 
 
 def test_the_demo_finds_what_it_plants(tmp_path, cli):

@@ -1,8 +1,12 @@
+"""`gwfm locus`."""
+
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option, echo
 
 from gwfm.cli import options
+from gwfm.cli.options import flag, option
+from gwfm.cli.progress import show_progress
 from gwfm.errors import some
 
 if TYPE_CHECKING:
@@ -11,7 +15,7 @@ if TYPE_CHECKING:
 _LISTED = 8
 
 
-def command(
+def locus(
     z: Annotated[
         str,
         Option(
@@ -29,79 +33,42 @@ def command(
         str,
         Option("-o", "--out", metavar="PREFIX", help="Writes PREFIX_post, PREFIX_set and more."),
     ],
-    max_causal: Annotated[
-        int | None,
-        Option(
-            "-c",
-            "--max-causal",
-            metavar="N",
-            help="Most causal variants. Default: 6, raised if needed.",
-        ),
-    ] = None,
-    rho: Annotated[
-        float | None,
-        Option(
-            "-r",
-            "--rho",
-            metavar="P",
-            help="Probability that a set holds every causal variant. Default: 0.95.",
-        ),
-    ] = None,
-    gamma: Annotated[
-        float | None,
-        Option(
-            "-g",
-            "--gamma",
-            metavar="P",
-            help="Prior probability of each variant. Default: by the size of the locus.",
-        ),
-    ] = None,
-    histogram: Annotated[
-        int | None,
-        Option(
-            "-f",
-            "--histogram",
-            metavar="0|1",
-            help="1 writes PREFIX_hist, the probability of each number of causal variants.",
-        ),
-    ] = None,
-    prior_variance: Annotated[
-        float | None,
-        Option(metavar="W", help="Prior variance of a causal z. Default: by the lead z."),
-    ] = None,
-    exact: Annotated[
-        bool | None, Option("--exact", help="Visit every configuration, however many.")
-    ] = None,
-    samples: Annotated[
-        int | None,
-        Option(metavar="N", help="Sample size less covariates. It matters for large effects."),
-    ] = None,
-    statistic: Annotated[
-        str | None,
-        Option(metavar="wald|score", help="What z is, for --samples. Default: from the input."),
-    ] = None,
-    gene_map: Annotated[
-        str | None, Option(metavar="FILE", help="Variants and their genes; adds PREFIX_genes.tsv.")
-    ] = None,
-    candidate_genes: Annotated[
-        str | None, Option(metavar="FILE", help="Choose the gene set among these genes only.")
-    ] = None,
-    priors: Annotated[
-        str | None, Option(metavar="FILE", help="Each variant's prior probability of being causal.")
-    ] = None,
-    set_rule: Annotated[
-        str | None,
-        Option(metavar="greedy|brute-force|weights", help="CAVIAR's is weights. Default: greedy."),
-    ] = None,
-    ld_check: Annotated[
-        bool | None,
-        Option(
-            "--ld-check/--no-ld-check", help="Stop if z and LD contradict each other (default)."
-        ),
-    ] = None,
-    threads: Annotated[
-        int | None, Option(metavar="N", help="Cores for --exact. Default: every core.")
-    ] = None,
+    max_causal: int | None = option(
+        "N", "Most causal variants. Default: 6, raised if needed.", "-c", "--max-causal"
+    ),
+    rho: float | None = option(
+        "P", "Probability that a set holds every causal variant. Default: 0.95.", "-r", "--rho"
+    ),
+    gamma: float | None = option(
+        "P",
+        "Prior probability of each variant. Default: by the size of the locus.",
+        "-g",
+        "--gamma",
+    ),
+    histogram: int | None = option(
+        "0|1",
+        "1 writes PREFIX_hist, the probability of each number of causal variants.",
+        "-f",
+        "--histogram",
+    ),
+    prior_variance: float | None = option(
+        "W", "Prior variance of a causal z. Default: by the lead z."
+    ),
+    exact: bool | None = flag("--exact", "Visit every configuration, however many."),
+    samples: int | None = option("N", "Sample size less covariates. It matters for large effects."),
+    statistic: str | None = option(
+        "wald|score", "What z is, for --samples. Default: from the input."
+    ),
+    gene_map: str | None = option("FILE", "Variants and their genes; adds PREFIX_genes.tsv."),
+    candidate_genes: str | None = option("FILE", "Choose the gene set among these genes only."),
+    priors: str | None = option("FILE", "Each variant's prior probability of being causal."),
+    set_rule: str | None = option(
+        "greedy|brute-force|weights", "CAVIAR's is weights. Default: greedy."
+    ),
+    ld_check: bool | None = flag(
+        "--ld-check/--no-ld-check", "Stop if z and LD contradict each other (default)."
+    ),
+    threads: int | None = option("N", "Cores for --exact. Default: every core."),
     config: options.Config = None,
     seed: options.Seed = None,
     quiet: options.Quiet = False,
@@ -113,7 +80,6 @@ def command(
       gwfm locus -z locus.z -l locus.ld -o locus -f 1
     """
     settings: dict[str, Any] = {name: value for name, value in locals().items() if name != "quiet"}
-    from gwfm.cli.progress import show_progress
     from gwfm.pipeline.locus.api import finemap
 
     with show_progress(quiet):

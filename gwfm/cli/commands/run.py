@@ -1,114 +1,76 @@
+"""`gwfm run` and `gwfm import`."""
+
+import sys
 from typing import Annotated
 
-from typer import Option, echo
+from typer import Argument, Option, echo
 
 from gwfm.cli import options
+from gwfm.cli.options import flag, option
+from gwfm.cli.progress import show_progress
 
 
-def command(
+def run(
     genotypes: options.Genotypes = None,
     phenotypes: options.Phenotypes = None,
     genes: options.Genes = None,
     out: options.Out = None,
-    trait: Annotated[
-        list[str] | None,
-        Option(metavar="NAME", help="A trait column; repeatable. Default: every numeric column."),
-    ] = None,
+    trait: list[str] | None = option(
+        "NAME", "A trait column; repeatable. Default: every numeric column."
+    ),
     covariates: options.Covariates = None,
     covariate: options.Covariate = None,
     categorical: options.Categorical = None,
-    weights: Annotated[
-        str | None,
-        Option(metavar="COLUMN", help="Each row's precision, such as the count behind its mean."),
-    ] = None,
-    environment: Annotated[
-        str | None, Option(metavar="COLUMN", help="The site or trial that each row comes from.")
-    ] = None,
+    weights: str | None = option(
+        "COLUMN", "Each row's precision, such as the count behind its mean."
+    ),
+    environment: str | None = option("COLUMN", "The site or trial that each row comes from."),
     missing: options.Missing = None,
-    transform: Annotated[
-        str | None,
-        Option(metavar="none|rank-normal", help="What to do to the traits first. Default: none."),
-    ] = None,
-    region: Annotated[
-        str | None,
-        Option(metavar="CHR:START-END", help="Fine-map this region, not the scan's loci."),
-    ] = None,
-    loci: Annotated[
-        str | None, Option(metavar="BED", help="Fine-map these regions, not the scan's loci.")
-    ] = None,
-    assignment: Annotated[
-        str | None,
-        Option(
-            metavar="spread|nearest",
-            help="A variant stands for the stretch that it tags (default), or for its nearest "
-            "gene, which is right only if the causal variant is genotyped.",
-        ),
-    ] = None,
-    gene_map: Annotated[
-        str | None, Option(metavar="FILE", help="Your own links of variants to genes.")
-    ] = None,
-    candidate_genes: Annotated[
-        str | None, Option(metavar="FILE", help="Choose the sets among these genes only.")
-    ] = None,
+    transform: str | None = option(
+        "none|rank-normal", "What to do to the traits first. Default: none."
+    ),
+    region: str | None = option("CHR:START-END", "Fine-map this region, not the scan's loci."),
+    loci: str | None = option("BED", "Fine-map these regions, not the scan's loci."),
+    assignment: str | None = option(
+        "spread|nearest",
+        "A variant stands for the stretch that it tags (default), or for its nearest "
+        "gene, which is right only if the causal variant is genotyped.",
+    ),
+    gene_map: str | None = option("FILE", "Your own links of variants to genes."),
+    candidate_genes: str | None = option("FILE", "Choose the sets among these genes only."),
     gene_type: options.GeneType = None,
-    priors: Annotated[
-        str | None, Option(metavar="FILE", help="Each variant's prior probability of being causal.")
-    ] = None,
-    rho: Annotated[
-        float | None,
-        Option(metavar="P", help="Probability that a set holds every causal gene. Default: 0.95."),
-    ] = None,
-    max_causal: Annotated[
-        int | None,
-        Option(metavar="N", help="Most causal variants in a locus. Default: 6, raised if needed."),
-    ] = None,
-    set_rule: Annotated[
-        str | None,
-        Option(metavar="greedy|brute-force|weights", help="How sets are chosen. Default: greedy."),
-    ] = None,
-    exact: Annotated[
-        bool | None, Option("--exact", help="Visit every configuration; for small loci only.")
-    ] = None,
-    kinship: Annotated[
-        str | None,
-        Option(
-            metavar="FILE|none",
-            help="A GEMMA or GCTA matrix to use in place of ours, or none for unrelated samples.",
-        ),
-    ] = None,
-    loco: Annotated[
-        bool | None,
-        Option(
-            "--loco/--no-loco",
-            help="Model each chromosome with the others' kinship. Default: only in a cross.",
-        ),
-    ] = None,
-    alpha: Annotated[
-        float | None,
-        Option(metavar="P", help="Chance that a trait with no locus gets one. Default: 0.05."),
-    ] = None,
-    min_maf: Annotated[
-        float | None, Option(metavar="F", help="Lowest minor allele frequency. Default: 0.01.")
-    ] = None,
-    min_carriers: Annotated[
-        int | None, Option(metavar="N", help="Fewest carriers of the minor allele. Default: 8.")
-    ] = None,
-    max_missing: Annotated[
-        float | None, Option(metavar="F", help="Largest share of missing calls. Default: 0.1.")
-    ] = None,
+    priors: str | None = option("FILE", "Each variant's prior probability of being causal."),
+    rho: float | None = option(
+        "P", "Probability that a set holds every causal gene. Default: 0.95."
+    ),
+    max_causal: int | None = option(
+        "N", "Most causal variants in a locus. Default: 6, raised if needed."
+    ),
+    set_rule: str | None = option(
+        "greedy|brute-force|weights", "How sets are chosen. Default: greedy."
+    ),
+    exact: bool | None = flag("--exact", "Visit every configuration; for small loci only."),
+    kinship: str | None = option(
+        "FILE|none",
+        "A GEMMA or GCTA matrix to use in place of ours, or none for unrelated samples.",
+    ),
+    loco: bool | None = flag(
+        "--loco/--no-loco",
+        "Model each chromosome with the others' kinship. Default: only in a cross.",
+    ),
+    alpha: float | None = option("P", "Chance that a trait with no locus gets one. Default: 0.05."),
+    min_maf: float | None = option("F", "Lowest minor allele frequency. Default: 0.01."),
+    min_carriers: int | None = option("N", "Fewest carriers of the minor allele. Default: 8."),
+    max_missing: float | None = option("F", "Largest share of missing calls. Default: 0.1."),
     positions: options.Positions = None,
-    associations: Annotated[
-        bool | None,
-        Option(
-            "--associations/--no-associations", help="Write every variant's statistics (default)."
-        ),
-    ] = None,
-    report: Annotated[
-        bool | None, Option("--report/--no-report", help="Write report.html (default).")
-    ] = None,
+    associations: bool | None = flag(
+        "--associations/--no-associations", "Write every variant's statistics (default)."
+    ),
+    report: bool | None = flag("--report/--no-report", "Write report.html (default)."),
     config: options.Config = None,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
+    dashboard: options.Dashboard = None,
     seed: options.Seed = None,
     dry_run: options.DryRun = False,
     quiet: options.Quiet = False,
@@ -123,7 +85,6 @@ def command(
                --genes genes.gff3.gz --out hdl
     """
     settings = {name: value for name, value in locals().items() if name not in ("dry_run", "quiet")}
-    from gwfm.cli.progress import show_progress
     from gwfm.cli.summary import summarise
     from gwfm.pipeline.run.api import plan, run
 
@@ -134,3 +95,44 @@ def command(
         result = run(progress=progress, **settings)
     if not quiet:
         echo(summarise(result.out))
+
+
+def import_(
+    genotypes: Annotated[
+        list[str],
+        Argument(
+            metavar="FILE...",
+            help="PLINK bed or pgen, VCF, BCF, VCF Zarr, BIMBAM or a marker matrix: "
+            "one file, or one a chromosome.",
+        ),
+    ],
+    out: Annotated[
+        str, Option(metavar="STORE", help="Folder for the store; local, s3:// or gs://.")
+    ],
+    positions: options.Positions = None,
+    chunk_variants: int | None = option(
+        "N", "Variants in a chunk. Default: about a million genotypes."
+    ),
+    quiet: options.Quiet = False,
+) -> None:
+    """Convert genotypes once, to a store that every run can read.
+
+    Example: gwfm import chr*.vcf.gz --out genotypes.zarr
+    """
+    from gwfm.pipeline.core.importing import import_genotypes
+
+    counter = _show_count if sys.stderr.isatty() and not quiet else None
+    with show_progress(quiet):
+        store = import_genotypes(
+            genotypes, out, positions=positions, chunk_variants=chunk_variants, progress=counter
+        )
+    if not quiet:
+        echo(
+            f"{store.url}: {store.n_samples:,} samples, {store.n_variants:,} variants "
+            f"({len(store.unplaced):,} unplaced), {len(store.chromosomes):,} chromosomes"
+        )
+
+
+def _show_count(n_variants: int) -> None:
+    """A VCF does not say how many variants it holds, so there is no total for a bar."""
+    echo(f"{n_variants:>13,} variants read\r", err=True, nl=False)

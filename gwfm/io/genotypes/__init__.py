@@ -1,0 +1,1 @@
+"""Genotype files, one module a format."""

@@ -6,11 +6,9 @@ import numpy as np
 
 from gwfm.arrays import Floats, Ints
 from gwfm.io.genotypes.records import NO_ALLELE
-from gwfm.store.genotype_source import MISSING_CALL, encode_dosages
 
 MISSING_ALLELE = -1
 PADDING_ALLELE = -2
-_CALLS_AT_ONCE = 1 << 17  # Larger temporary arrays cost more in page faults than in arithmetic.
 
 
 def alternatives(alleles: Sequence[str]) -> Sequence[str]:
@@ -40,42 +38,6 @@ def call_dosages(alleles: Ints, allele: int | Ints) -> Floats:
     dosages: Floats = np.divide(2 * copies, ploidies(alleles), dtype=np.float32)
     np.copyto(dosages, np.float32(np.nan), where=missing)
     return dosages
-
-
-def diploid_calls(alleles: Ints, allele: Ints) -> Ints:
-    """`call_dosages` as hard calls, for int8 `alleles` (variants, samples, 2)."""
-    calls = np.empty(alleles.shape[:2], np.int8)
-    size = max(_CALLS_AT_ONCE // alleles.shape[1], 1)
-    for start in range(0, len(calls), size):
-        rows = slice(start, start + size)
-        pairs, counted, out = np.ascontiguousarray(alleles[rows]), allele[rows], calls[rows]
-        if counted.max() == 1 and pairs.view(np.uint8).max() <= 1:
-            _add_pairs(pairs, out)
-            continue
-        _add_pairs_with_gaps(pairs, out)
-        others = np.flatnonzero((counted > 1) | (pairs.max(axis=(1, 2)) > 1))
-        if len(others):
-            out[others] = encode_dosages(call_dosages(pairs[others], counted[others, None]))
-    return calls
-
-
-def _add_pairs(pairs: Ints, out: Ints) -> None:
-    """Adds every byte to the next and keeps every other sum, as strided access is much slower."""
-    flat = pairs.reshape(-1)
-    sums = np.empty_like(flat)
-    np.add(flat[:-1], flat[1:], out=sums[:-1])
-    np.copyto(out, sums.view("<i2").reshape(out.shape), casting="unsafe")
-
-
-def _add_pairs_with_gaps(pairs: Ints, out: Ints) -> None:
-    words = pairs.view("<i2")[..., 0]
-    first, second = words.astype(np.int8), (words >> 8).astype(np.int8)
-    if second.min() == PADDING_ALLELE:
-        np.copyto(second, first, where=second == PADDING_ALLELE)
-    np.add(first, second, out=out)
-    # A masked copy is slow where missing calls are scattered.
-    out |= -((first | second) < 0).view(np.int8)
-    out &= MISSING_CALL
 
 
 def imputed_dosages(values: Floats, alleles: Ints | None, allele: int | Ints) -> Floats:

@@ -4,13 +4,18 @@ import shlex
 from collections.abc import Sequence
 
 from gwfm.errors import InputError, Problems
+from gwfm.io.genotypes.bimbam import BimbamSource, looks_like_bimbam
 from gwfm.io.genotypes.joined import JoinedSource
 from gwfm.io.genotypes.locate import main_files, plink_files
+from gwfm.io.genotypes.marker_matrix import open_marker_matrix
+from gwfm.io.genotypes.plink import PlinkSource
 from gwfm.io.genotypes.stored import StoreSource
-from gwfm.io.genotypes.streams import open_content
+from gwfm.io.genotypes.vcf import VcfSource
+from gwfm.io.genotypes.vcz import VczSource
 from gwfm.io.remote import is_file
-from gwfm.store.genotype_manifest import is_store
-from gwfm.store.genotype_source import GenotypeSource
+from gwfm.io.text.files import open_content
+from gwfm.store.genotypes.manifest import is_store
+from gwfm.store.genotypes.source import GenotypeSource
 
 _TO_PGEN = "--make-pgen --out converted"
 _OXFORD = f"ref-first --sample {{prefix}}.sample {_TO_PGEN}"
@@ -39,17 +44,15 @@ _CONVERSIONS = {
     ".bed.gz": ("a compressed .bed", "gunzip --keep {file}"),
 }
 _SNIFFED_BYTES = 1 << 12
-_KEPT_TABLE_BYTES = 1 << 26
 
 
 def open_genotypes(urls: Sequence[str], positions: str | None = None) -> GenotypeSource:
     """Read and check the headers of genotype files. `positions` is for those with none."""
     problems = Problems()
     sources = []
-    files = main_files(urls, problems)
-    for url in files:
+    for url in main_files(urls, problems):
         with problems.collect():
-            sources.append(_open(url, positions, _KEPT_TABLE_BYTES // len(files)))
+            sources.append(_open(url, positions))
     problems.raise_if_any()
     source = sources[0] if len(sources) == 1 else JoinedSource(sources)
     if positions is not None and positions not in source.files:
@@ -60,33 +63,23 @@ def open_genotypes(urls: Sequence[str], positions: str | None = None) -> Genotyp
     return source
 
 
-def _open(url: str, positions: str | None, spare_bytes: int) -> GenotypeSource:
+def _open(url: str, positions: str | None) -> GenotypeSource:
     # Each reader is imported here, so that a run pays only for the library that it uses.
     if is_store(url):
         return StoreSource(url)
     if not is_file(url):
-        from gwfm.io.genotypes.vcz import VczSource
-
         return VczSource(url)
     if files := plink_files(url):
-        from gwfm.io.genotypes.plink import PlinkSource
-
-        return PlinkSource(*files, spare_bytes)
+        return PlinkSource(*files)
     _refuse_other_formats(url)
     with open_content(url) as content:
         start = content.read(_SNIFFED_BYTES)
     if not start.strip():
         raise InputError(f"{url} is empty. Check the step that wrote it.")
     if start.startswith(b"BCF\2") or b"##fileformat=VCF" in start or b"#CHROM\tPOS" in start:
-        from gwfm.io.genotypes.vcf import VcfSource
-
         return VcfSource(url)
-    from gwfm.io.genotypes.bimbam import BimbamSource, looks_like_bimbam
-
     if looks_like_bimbam(start):
         return BimbamSource(url, positions)
-    from gwfm.io.genotypes.marker_matrix import open_marker_matrix
-
     if matrix := open_marker_matrix(url, positions):
         return matrix
     raise InputError(

@@ -8,8 +8,8 @@ import pyarrow.compute as pc
 
 from gwfm.arrays import Ints
 from gwfm.errors import InputError, some
-from gwfm.store.genotype_sorting import natural_key
-from gwfm.store.genotype_source import Block, GenotypeSource, Samples
+from gwfm.store.genotypes.sorting import natural_key
+from gwfm.store.genotypes.source import Block, GenotypeSource, Samples
 
 
 class JoinedSource(GenotypeSource):

@@ -8,7 +8,7 @@ from pathlib import Path
 from gwfm.errors import InputError, Problems, some
 from gwfm.io.remote import is_file
 from gwfm.store.folder import Folder, filesystem, is_remote
-from gwfm.store.genotype_sorting import natural_key
+from gwfm.store.genotypes.sorting import natural_key
 
 _VARIANT_FILES = {".bed": (".bim",), ".pgen": (".pvar", ".pvar.zst", ".bim")}
 _SAMPLE_FILES = {".bed": (".fam",), ".pgen": (".psam", ".fam")}

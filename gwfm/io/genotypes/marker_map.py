@@ -1,5 +1,7 @@
-"""The map that goes with a marker matrix: each marker's chromosome and position."""
+"""The map of genotypes that hold no positions: each marker's chromosome and position."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -9,11 +11,14 @@ import pyarrow.compute as pc
 
 from gwfm.arrays import Ints
 from gwfm.errors import InputError, some
+from gwfm.io.annotation.variant_lists import VARIANT_NAMES
 from gwfm.io.genotypes import records
-from gwfm.io.genotypes.bimbam import Positions, read_annotation
-from gwfm.io.table import Table, read_table
-from gwfm.io.variant_lists import VARIANT_NAMES
+from gwfm.io.remote import fingerprint
+from gwfm.io.text.table import Table, read_table
 
+NOT_IN_POSITIONS = "variants left unplaced because --positions lacks them"
+_GEMMA_COLUMNS = ("marker", "position", "chromosome")
+_BIM_COLUMNS = ("chromosome", "marker", "cM", "position")
 CHROMOSOME_NAMES = ("chromosome", "chrom", "chr")
 POSITION_NAMES = ("positionbp", "posbp", "bp", "position", "pos")
 _MARKER_NAMES = ("snpnames", "snpname", *VARIANT_NAMES, "markers", "markerid", "name", "locus")
@@ -21,17 +26,18 @@ _MARKER_NAMES = ("snpnames", "snpname", *VARIANT_NAMES, "markers", "markerid", "
 _ALLELE_NAMES = {"effect": ("effectallele", "countedallele"), "other": ("otherallele",)}
 
 
-class MarkerMap(Positions):
-    """Positions that are also found under the names that R gives to columns."""
+class MarkerMap:
+    """Where each marker lies. It is also found under the name that R would give its column."""
 
     def __init__(self, url: str) -> None:
-        table = _read_map(url)
-        super().__init__(url, table)
-        self._names = pa.array(table["variant"].tolist(), pa.string())
-        self._alleles = [
-            pa.array(list(table.get(role, [records.NO_ALLELE] * len(table))), pa.string())
-            for role in _ALLELE_NAMES
-        ]
+        self.url, table = url, _read_map(url)
+        self.ids = pd.Index(table["variant"])
+        if self.ids.has_duplicates:
+            raise InputError(
+                f"{url} gives several positions for {some(self.ids[self.ids.duplicated()])}. "
+                "Give each variant an id of its own, and one line."
+            )
+        self._table = pa.RecordBatch.from_pydict(table.to_dict("list"))
 
     def find(self, names: pa.StringArray) -> Ints:
         """The map's row for each name, or -1. R's respelling counts where it has one reading."""
@@ -47,23 +53,32 @@ class MarkerMap(Positions):
             found[absent[contested[absent]]] = -1
         return np.asarray(found)
 
-    def markers(self, names: pa.StringArray, found: Ints) -> pa.RecordBatch:
-        """The variants for these names and their rows, spelled as in the map."""
-        rows = pa.array(found, mask=found < 0)
-        effect, other = (column.take(rows).fill_null(records.NO_ALLELE) for column in self._alleles)
-        return self.variants(found, pc.coalesce(self._names.take(rows), names), effect, other)
+    def markers(
+        self, names: pa.StringArray, found: Ints, alleles: Sequence[pa.Array] = ()
+    ) -> pa.RecordBatch:
+        """The variants for these names and their rows, spelled as in the map; -1 is unplaced."""
+        rows = self._table.take(pa.array(found, mask=found < 0))
+        effect, other = alleles or (rows[r].fill_null(records.NO_ALLELE) for r in _ALLELE_NAMES)
+        ids, labels = pc.coalesce(rows["variant"], names), rows["chrom"].fill_null("")
+        return records.variant_table(
+            ids, labels, rows["position"].fill_null(0).to_numpy(), effect, other
+        )
 
     @cached_property
     def _respelled(self) -> tuple["pd.Index[str]", Ints]:
         """R's names that stand for one marker each, and their rows, with -1 added for no match."""
-        names = pd.Index(_as_r_names(self._names).to_pylist())
+        names = pd.Index(_as_r_names(self._table["variant"]).to_pylist())
         rows = np.flatnonzero(~names.duplicated(keep=False))
         return names[rows], np.append(rows, -1)
 
 
+def open_map(url: str) -> MarkerMap:
+    """One copy serves the files of all chromosomes, until the file changes."""
+    return _map_of_version(url, repr(fingerprint(url)))
+
+
 @lru_cache(1)
-def shared_map(url: str, version: str) -> MarkerMap:
-    """One copy serves the files of all chromosomes, until the file's `version` changes."""
+def _map_of_version(url: str, version: str) -> MarkerMap:
     return MarkerMap(url)
 
 
@@ -76,10 +91,12 @@ def _as_r_names(names: pa.StringArray) -> pa.StringArray:
 
 def _read_map(url: str) -> pd.DataFrame:
     table = read_table(url, {*_MARKER_NAMES, *CHROMOSOME_NAMES, *POSITION_NAMES})
-    if table.header is None:
-        if not table.first_row_is_header():
-            return read_annotation(url)
+    if table.header is None and table.first_row_is_header():
         table = table.with_header()
+    is_named = table.find(CHROMOSOME_NAMES) is not None and table.find(POSITION_NAMES) is not None
+    if table.header is None or (not is_named and table.width == len(_GEMMA_COLUMNS)):
+        layout = _BIM_COLUMNS if url.lower().endswith(".bim") else _GEMMA_COLUMNS
+        table = replace(table, header=[*layout, *[""] * table.width][: table.width])
     chromosome, position = table.find(CHROMOSOME_NAMES), table.find(POSITION_NAMES)
     if chromosome is None or position is None or table.width < 3:
         raise InputError(
@@ -98,11 +115,18 @@ def _read_map(url: str) -> pd.DataFrame:
         "position": positions.astype(np.int64),
     }
     for role, names in _ALLELE_NAMES.items():
-        if (column := table.find(names)) is not None:
-            alleles = table.column(column)
-            unknown = pc.is_in(alleles, records.MISSING_WORDS)
-            columns[role] = pc.if_else(unknown, records.NO_ALLELE, alleles).to_pylist()
-    return pd.DataFrame(columns).drop_duplicates()
+        column = table.find(names)
+        alleles = pa.repeat("", len(table)) if column is None else table.column(column)
+        unknown = pc.is_in(alleles, records.MISSING_WORDS)
+        columns[role] = pc.if_else(unknown, records.NO_ALLELE, alleles).to_pylist()
+    frame = pd.DataFrame(columns).drop_duplicates()
+    placed = frame[frame["position"] > 0]
+    if placed["chrom"].nunique() > 2 * placed["position"].nunique():
+        raise InputError(
+            f"{url} has more chromosomes than positions. "
+            "Order its columns as GEMMA does: id, position, chromosome."
+        )
+    return frame
 
 
 def _marker_column(table: Table, taken: tuple[int, int]) -> int:

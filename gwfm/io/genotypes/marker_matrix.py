@@ -8,15 +8,19 @@ import pyarrow as pa
 
 from gwfm.arrays import Flags, Floats, Ints
 from gwfm.errors import InputError, some
+from gwfm.io.annotation.variant_lists import VARIANT_NAMES
 from gwfm.io.genotypes import records
-from gwfm.io.genotypes.bimbam import NOT_IN_POSITIONS
-from gwfm.io.genotypes.marker_map import CHROMOSOME_NAMES, POSITION_NAMES, MarkerMap, shared_map
-from gwfm.io.genotypes.matrix_text import MatrixText, read_matrix_text
-from gwfm.io.genotypes.streams import Lines
-from gwfm.io.layout import name_key
-from gwfm.io.remote import fingerprint
-from gwfm.io.variant_lists import VARIANT_NAMES
-from gwfm.store.genotype_source import (
+from gwfm.io.genotypes.marker_map import (
+    CHROMOSOME_NAMES,
+    NOT_IN_POSITIONS,
+    POSITION_NAMES,
+    MarkerMap,
+    open_map,
+)
+from gwfm.io.text.layout import name_key
+from gwfm.io.text.matrix import MatrixText, read_matrix_text
+from gwfm.io.text.streams import Lines
+from gwfm.store.genotypes.source import (
     DOSAGE_SCALE,
     Block,
     GenotypeSource,
@@ -43,7 +47,7 @@ def open_marker_matrix(url: str, positions: str | None) -> GenotypeSource | None
             f"{url} looks like a marker matrix, which holds no positions. Give its map with "
             "--positions FILE, with the columns marker, chromosome and position."
         )
-    marker_map = shared_map(positions, repr(fingerprint(positions)))
+    marker_map = open_map(positions)
     top = next(text.batches())
     name_column = _name_column(text, top, marker_map)
     row_names = text.plain(top.column(name_column))

@@ -12,12 +12,12 @@ import pyarrow.compute as pc
 from gwfm.arrays import Floats, Ints
 from gwfm.errors import InputError
 from gwfm.io.genotypes import records
-from gwfm.io.genotypes.declarations import declared_genome
 from gwfm.io.genotypes.plink_tables import Sites, read_samples, read_sites
-from gwfm.io.genotypes.streams import cut_short, leading_lines
 from gwfm.io.remote import file_size, local_copy, open_file
-from gwfm.store.genotype_sorting import natural_key
-from gwfm.store.genotype_source import (
+from gwfm.io.text.files import cut_short
+from gwfm.io.text.streams import leading_lines
+from gwfm.store.genotypes.sorting import natural_key
+from gwfm.store.genotypes.source import (
     MISSING_CALL,
     Block,
     GenotypeSource,
@@ -34,20 +34,16 @@ _SAMPLED_BYTES = 1 << 20
 
 
 class PlinkSource(GenotypeSource):
-    """The counted allele is column 5 of a .bim, which is ALT in a .pvar.
+    """The counted allele is column 5 of a .bim, which is ALT in a .pvar."""
 
-    The variant file is checked whole before any call is read. If its table fits in `spare_bytes`,
-    it is kept and not parsed again.
-    """
-
-    def __init__(self, calls: str, variants: str, samples: str, spare_bytes: int) -> None:
+    def __init__(self, calls: str, variants: str, samples: str) -> None:
         self.files = [calls, variants, samples]
         with open_file(calls) as handle:
             self._header = handle.read(_HEADER_BYTES)
         self._check_magic()
         self.samples = read_samples(samples)
-        self.chromosome_lengths, self.build = declared_genome(leading_lines(variants, "##"))
-        self._survey_variants(spare_bytes)
+        self.chromosome_lengths, self.build = records.declared_genome(leading_lines(variants, "##"))
+        self._survey_variants()
         self._check_shape()
         if self._header[2] == _BED:
             self._check_spare_bits()
@@ -62,23 +58,18 @@ class PlinkSource(GenotypeSource):
                 shape = self.samples.count, len(self._alternatives)
                 with pgenlib.PgenReader(os.fsencode(path), *shape, None, offsets) as reader:
                     calls = _CallReader(reader, self.samples.count, self._may_hold_dosages())
-                    for sites in self._kept_sites or read_sites(variants_url):
+                    for sites in read_sites(variants_url):
                         yield from calls.read(sites)
             except RuntimeError as error:
                 raise cut_short(url, f"pgenlib says {str(error).strip()!r}") from error
 
-    def _survey_variants(self, spare_bytes: int) -> None:
-        self._kept_sites: list[Sites] = []
+    def _survey_variants(self) -> None:
         labels: set[str] = set()
         alternatives = [np.empty(0, np.uint8)]
         for sites in read_sites(self.files[1]):
             placed = sites.variants["position"].to_numpy() > 0
             labels.update(pc.unique(sites.variants["chrom"].filter(placed)).to_pylist())
             alternatives.append(sites.alternatives.astype(np.uint8))
-            self._kept_sites.append(sites)
-            spare_bytes -= sites.variants.nbytes + sites.alternatives.nbytes
-            if spare_bytes < 0:
-                self._kept_sites.clear()
         self._alternatives = np.concatenate(alternatives)
         self.n_variants = int(self._alternatives.sum())
         self.chromosomes = sorted(labels, key=natural_key)

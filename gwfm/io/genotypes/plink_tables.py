@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 from gwfm.arrays import Ints
 from gwfm.errors import InputError
 from gwfm.io.genotypes import records
-from gwfm.io.genotypes.streams import Lines, peek, read_lines
-from gwfm.store.genotype_source import Samples
+from gwfm.io.text.streams import Lines, peek, read_lines
+from gwfm.store.genotypes.source import Samples
 
 _FAM = ("FID", "IID", "PAT", "MAT", "SEX")
 _BIM = ("CHROM", "ID", "CM", "POS", "ALT", "REF")

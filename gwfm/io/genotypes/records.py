@@ -1,7 +1,8 @@
 """The rules for samples and variants that hold in every format."""
 
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -9,8 +10,8 @@ import pyarrow.compute as pc
 
 from gwfm.arrays import Floats, Ints
 from gwfm.errors import InputError, some
-from gwfm.io.genotypes.streams import Lines
-from gwfm.store.genotype_source import VARIANT_SCHEMA, Samples, encode_dosages
+from gwfm.io.text.streams import Lines
+from gwfm.store.genotypes.source import VARIANT_SCHEMA, Samples, encode_dosages
 
 NO_CHROMOSOME = "0"
 NO_ALLELE = "."
@@ -85,3 +86,22 @@ def checked_dosages(url: str, dosages: Floats, variants: pa.RecordBatch) -> Ints
 
 def _longest(texts: pa.StringArray) -> int:
     return int(pc.binary_length(texts).to_numpy().max(initial=0))
+
+
+_CONTIG_FIELD = re.compile(r'[<,]\s*(\w+)="?([^",>]*)')
+
+
+def declared_genome(meta_lines: Iterable[str]) -> tuple[dict[str, int], str | None]:
+    """The length of each chromosome, and the name of the assembly or reference file."""
+    lengths: dict[str, int] = {}
+    assembly = reference = None
+    for line in meta_lines:
+        key, _, value = line.strip().partition("=")
+        if key == "##contig":
+            fields = dict(_CONTIG_FIELD.findall(value))
+            assembly = assembly or fields.get("assembly")
+            if "ID" in fields and fields.get("length", "").isdecimal():
+                lengths[fields["ID"]] = int(fields["length"])
+        elif key == "##reference":
+            reference = value.rsplit("/", 1)[-1]
+    return lengths, assembly or reference or None

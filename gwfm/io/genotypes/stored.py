@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import pyarrow as pa
 
 from gwfm.store.folder import Folder
-from gwfm.store.genotype_manifest import MANIFEST
-from gwfm.store.genotype_source import Block, GenotypeSource, block_rows, encode_dosages
-from gwfm.store.genotypes import open_store
+from gwfm.store.genotypes.manifest import MANIFEST
+from gwfm.store.genotypes.reader import open_store
+from gwfm.store.genotypes.source import Block, GenotypeSource, block_rows, encode_dosages
 
 
 class StoreSource(GenotypeSource):

@@ -12,14 +12,13 @@ import pyarrow as pa
 from cyvcf2 import VCF, Variant
 from cyvcf2.cyvcf2 import set_htslib_log_level
 
-from gwfm.arrays import Floats, Ints
+from gwfm.arrays import Floats
 from gwfm.errors import InputError
 from gwfm.io.genotypes import records
 from gwfm.io.genotypes.alleles import alternatives, call_dosages, imputed_dosages
-from gwfm.io.genotypes.declarations import declared_genome
-from gwfm.io.genotypes.streams import cut_short, open_content
 from gwfm.io.remote import local_copy
-from gwfm.store.genotype_source import Block, GenotypeSource, block_rows, decode_dosages
+from gwfm.io.text.files import cut_short, open_content
+from gwfm.store.genotypes.source import Block, GenotypeSource, block_rows, decode_dosages
 
 _BCF_MAGIC = b"BCF\2"
 _BCF_PREAMBLE_BYTES = 9
@@ -36,15 +35,15 @@ class VcfSource(GenotypeSource):
         with open_content(url) as content:
             *meta_lines, columns = _header_lines(url, content)
         self.samples = records.checked_samples(url, columns.split("\t")[_FIXED_COLUMNS:])
-        self.chromosome_lengths, self.build = declared_genome(meta_lines)
+        self.chromosome_lengths, self.build = records.declared_genome(meta_lines)
 
     def blocks(self) -> Iterator[Block]:
-        url, n_samples = self.files[0], self.samples.count
-        builder = _BlockBuilder(url, n_samples)
+        url, size = self.files[0], block_rows(self.samples.count)
+        builder = _BlockBuilder(url)
         for record in read_records(url):
-            if builder.is_full():
+            if len(builder.rows) >= size:
                 yield builder.build()
-                builder = _BlockBuilder(url, n_samples)
+                builder = _BlockBuilder(url)
             try:
                 builder.add(record)
             except (InputError, MemoryError):
@@ -100,17 +99,11 @@ def _header_lines(url: str, content: IO[bytes]) -> list[str]:
 
 
 class _BlockBuilder:
-    """Keeps int8 calls until a record needs fractions."""
-
-    def __init__(self, url: str, n_samples: int) -> None:
+    def __init__(self, url: str) -> None:
         self.url = url
         self.rows: list[tuple[str, str, int, str, str]] = []
-        self._calls = np.zeros((block_rows(n_samples), n_samples), np.int8)
-        self._fractions: dict[int, Floats] = {}
+        self._values: list[Floats] = []
         self._counts: Counter[str] = Counter()
-
-    def is_full(self) -> bool:
-        return len(self.rows) >= len(self._calls)
 
     def add(self, record: Variant) -> None:
         effects = alternatives(record.ALT)
@@ -120,8 +113,7 @@ class _BlockBuilder:
                 f"{self.url}: the record at {record.CHROM}:{record.POS} has neither GT nor DS. "
                 "Check that the file is whole, and call or impute genotypes from any likelihoods."
             )
-        if len(effects) > 1 or "DS" in fields or not self._add_simple_calls(record):
-            self._fractions.update(enumerate(self._dosages(record, len(effects)), len(self.rows)))
+        self._values += self._dosages(record, len(effects))
         name = record.ID or ""
         self.rows += [(name, record.CHROM, record.POS, effect, record.REF) for effect in effects]
         if len(effects) > 1:
@@ -132,23 +124,16 @@ class _BlockBuilder:
     def build(self) -> Block:
         ids, chromosomes, positions, effect, other = map(pa.array, zip(*self.rows, strict=True))
         variants = records.variant_table(ids, chromosomes, positions.to_numpy(), effect, other)
-        calls: Ints = self._calls[: len(variants)]
-        if self._fractions:
-            dosages = np.empty((len(variants), calls.shape[1]), np.float32)
-            if len(self._fractions) < len(variants):
-                decode_dosages(calls, dosages[: len(calls)])
-            for row, values in self._fractions.items():
-                dosages[row] = values
-            calls = records.checked_dosages(self.url, dosages, variants)
+        calls = records.checked_dosages(self.url, np.array(self._values), variants)
         return Block(variants, calls, self._counts)
-
-    def _add_simple_calls(self, record: Variant) -> bool:
-        """cyvcf2's own coding of haploid and diploid calls is the store's."""
-        self._calls[len(self.rows)] = record.gt_types
-        return bool(record.ploidy <= 2)
 
     def _dosages(self, record: Variant, n_effects: int) -> list[Floats]:
         fields = record.FORMAT
+        if n_effects == 1 and "DS" not in fields:
+            # cyvcf2's own coding of haploid and diploid calls is the store's.
+            calls = record.gt_types.astype(np.int8)
+            if record.ploidy <= 2:
+                return [decode_dosages(calls)]
         alleles = record.genotype.array()[:, :-1] if "GT" in fields else None
         if alleles is not None and "DS" not in fields:
             return [call_dosages(alleles, allele) for allele in range(1, n_effects + 1)]

@@ -8,16 +8,17 @@ import numpy as np
 import pyarrow as pa
 import zarr
 from numpy.typing import NDArray
+from zarr.abc.buffer import Buffer
+from zarr.abc.store import Store
+from zarr.storage import WrapperStore
 
 from gwfm.arrays import Ints
 from gwfm.errors import InputError
 from gwfm.io.genotypes import records
-from gwfm.io.genotypes.alleles import call_dosages, diploid_calls, imputed_dosages
-from gwfm.io.genotypes.declarations import declared_genome
-from gwfm.io.genotypes.streams import cut_short
-from gwfm.io.genotypes.zarr_rows import RowReader
+from gwfm.io.genotypes.alleles import call_dosages, imputed_dosages
+from gwfm.io.text.files import cut_short
 from gwfm.store.folder import Folder
-from gwfm.store.genotype_source import Block, GenotypeSource, block_rows
+from gwfm.store.genotypes.source import Block, GenotypeSource, block_rows
 
 _REQUIRED = ("sample_id", "contig_id", "variant_contig", "variant_position", "variant_allele")
 _CALLS = ("call_genotype", "call_DS")
@@ -25,8 +26,23 @@ _OPTIONAL = ("variant_id", "variant_filter", "filter_id", "contig_length", "regi
 # A row of region_index starts: chunk, contig, first position, last position.
 _INDEX_COLUMNS = {"variant_contig": 1, "variant_position": 3}
 _MOST_CALLS_ALL_REFERENCE = 10_000
+_BLOSC_HEADER = 16
 _SITES_A_TABLE = 1 << 14
 _BLOCKS_A_READ = 8  # Each read through zarr has a fixed cost of about a millisecond.
+
+
+class _WholeChunks(WrapperStore[Store]):
+    """Blosc trusts the length in a chunk's header, and would read past the end of a cut one."""
+
+    blosc_arrays: tuple[str, ...] = ()
+
+    async def get(self, key: str, prototype: Any, byte_range: Any = None) -> Buffer | None:
+        content = await super().get(key, prototype, byte_range)
+        if content is not None and byte_range is None and key.startswith(self.blosc_arrays):
+            header = content[:_BLOSC_HEADER].to_bytes()
+            if len(content) < max(int.from_bytes(header[12:], "little"), _BLOSC_HEADER):
+                raise ValueError(f"{key} ends early")
+        return content
 
 
 class VczSource(GenotypeSource):
@@ -36,17 +52,16 @@ class VczSource(GenotypeSource):
         self.files = [url]
         self._url = url
         with self._reading():
-            group = zarr.open_group(url, mode="r", use_consolidated=False)
+            store = _WholeChunks(zarr.open_group(**Folder(url).zarr_location, mode="r").store)
+            group = zarr.open_group(store, mode="r", use_consolidated=False)
             found = {name: group.get(name) for name in (*_REQUIRED, *_CALLS, *_OPTIONAL)}
             self._arrays = {name: x for name, x in found.items() if isinstance(x, zarr.Array)}
             self._check_arrays()
-            self._readers = {
-                name: RowReader(array, Folder(url) / name) for name, array in self._arrays.items()
-            }
+            store.blosc_arrays = tuple(f"{n}/" for n, x in self._arrays.items() if _is_blosc(x))
             self.samples = records.checked_samples(url, self._texts("sample_id").to_pylist())
             self._contigs = self._texts("contig_id")
             meta: Any = group.attrs.get("vcf_meta_information", [])
-            _, self.build = declared_genome(f"##{key}={value}" for key, value in meta)
+            _, self.build = records.declared_genome(f"##{key}={value}" for key, value in meta)
             if "contig_length" in self._arrays:
                 lengths = self._read("contig_length").tolist()
                 pairs = zip(self._contigs.to_pylist(), lengths, strict=True)
@@ -55,8 +70,7 @@ class VczSource(GenotypeSource):
     def blocks(self) -> Iterator[Block]:
         calls = next(name for name in _CALLS if name in self._arrays)
         n_sites, height = self._arrays[calls].shape[0], self._arrays[calls].chunks[0]
-        n_blocks = 1 if self._readers[calls].is_direct else _BLOCKS_A_READ
-        call_step = height * max(n_blocks * block_rows(self.samples.count) // height, 1)
+        call_step = height * max(_BLOCKS_A_READ * block_rows(self.samples.count) // height, 1)
         step = call_step * max(_SITES_A_TABLE // call_step, 1)
         with self._reading():
             self._check_chunks()
@@ -70,7 +84,7 @@ class VczSource(GenotypeSource):
             records.SPLIT: int(np.count_nonzero(allele == 2)),
             records.FILTERED: self._count_filtered(sites),
         }
-        size = block_rows(self.samples.count, 4 if "call_DS" in self._arrays else 2)
+        size = block_rows(self.samples.count)
         for first in range(0, sites.stop - sites.start, call_step):
             held = slice(sites.start + first, sites.start + first + call_step)
             alleles, values = (self._read(x, held) if x in self._arrays else None for x in _CALLS)
@@ -108,9 +122,7 @@ class VczSource(GenotypeSource):
         alleles: Ints | None,
         values: NDArray[Any] | None,
     ) -> Ints:
-        biallelic = bool(allele.max() == 1)
-        if alleles is not None:
-            alleles = alleles[site[0] : site[-1] + 1] if biallelic else alleles[site]
+        alleles = None if alleles is None else alleles[site]
         if values is not None:
             values = np.atleast_3d(values)
             chosen = values[site, :, np.minimum(allele, values.shape[2]) - 1]
@@ -118,8 +130,6 @@ class VczSource(GenotypeSource):
             dosages = imputed_dosages(chosen, alleles, allele[:, None])
             return records.checked_dosages(self._url, dosages, variants)
         assert alleles is not None
-        if alleles.dtype == np.int8 and alleles.shape[2] == 2:
-            return diploid_calls(alleles, allele)
         dosages = call_dosages(alleles, allele[:, None].astype(alleles.dtype))
         return records.checked_dosages(self._url, dosages, variants)
 
@@ -162,17 +172,22 @@ class VczSource(GenotypeSource):
         return array.nchunks if name in ("variant_contig", "variant_filter") else 0
 
     def _read(self, name: str, sites: slice = slice(None)) -> NDArray[Any]:
-        return self._readers[name].read(sites)
+        return np.asarray(self._arrays[name][sites])
 
     def _texts(self, name: str, sites: slice = slice(None)) -> pa.StringArray:
         return pa.array(_as_strings(self._read(name, sites)), pa.string())
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
-        try:
-            yield
-        except (RuntimeError, ValueError, IndexError, KeyError, TypeError) as error:
-            raise cut_short(self._url, f"zarr cannot read it ({error})") from error
+        with Folder(self._url).explaining("read"):
+            try:
+                yield
+            except (RuntimeError, ValueError, IndexError, KeyError, TypeError) as error:
+                raise cut_short(self._url, f"zarr cannot read it ({error})") from error
+
+
+def _is_blosc(array: "zarr.Array[Any]") -> bool:
+    return array.shards is None and "blosc" in repr(array.compressors[-1:]).lower()
 
 
 def _as_strings(texts: NDArray[Any]) -> NDArray[np.object_]:

@@ -5,40 +5,36 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any, Unpack
 
-import pandas as pd
+from distributed.system import memory_limit
 
-from gwfm.cluster.memory import memory_limit
 from gwfm.config.graph import GraphSettings
-from gwfm.config.graph_keywords import GraphKeywords
+from gwfm.config.keywords import GraphKeywords
 from gwfm.config.load import ConfigPath, load_settings
 from gwfm.errors import InputError
-from gwfm.graphical.averaged_stages import MOST_CANDIDATES
-from gwfm.graphical.compile import compile_kernels, is_compiled
-from gwfm.io.chromosomes import align_genes
-from gwfm.pipeline.execution import Execution, execute
-from gwfm.pipeline.genotype_stage import provide_store
-from gwfm.pipeline.graph import phasing as graph_phasing
-from gwfm.pipeline.graph import tables as graph_tables
+from gwfm.graphical.averaged.averaged_stages import MOST_CANDIDATES
+from gwfm.graphical.compile import compile_kernels
+from gwfm.pipeline.core.annotations import (
+    Annotations,
+    annotate_store,
+    require_genotyped,
+    save_annotations,
+)
+from gwfm.pipeline.core.execution import Execution, execute
+from gwfm.pipeline.core.stages import Progress
+from gwfm.pipeline.core.study import provide_store
+from gwfm.pipeline.core.work import Item, content_key
+from gwfm.pipeline.graph import phasing as graph_phasing, tables as graph_tables
 from gwfm.pipeline.graph.conclusion import conclude
 from gwfm.pipeline.graph.inputs import GraphInputs, read_inputs
 from gwfm.pipeline.graph.phasing import HAPLOTYPES, Chromosome
 from gwfm.pipeline.graph.pruning import prune_chromosomes
 from gwfm.pipeline.graph.result import GraphResult
 from gwfm.pipeline.graph.study import make_study
-from gwfm.pipeline.graph.work import Item, Work, load_study, save_study
-from gwfm.pipeline.keys import content_key
-from gwfm.pipeline.report import GRAPH_FIGURE, write_report
-from gwfm.pipeline.run.annotations import (
-    Annotations,
-    annotate,
-    check_variants_known,
-    mark_candidates,
-    save_annotations,
-)
-from gwfm.pipeline.stages import Progress
+from gwfm.pipeline.graph.work import Work, load_study, save_study
+from gwfm.pipeline.report.stage import GRAPH_FIGURE, write_report
 from gwfm.store.folder import Folder
-from gwfm.store.genotypes import GenotypeStore
-from gwfm.store.run_folder import REPORT, RunFolder
+from gwfm.store.genotypes.reader import GenotypeStore
+from gwfm.store.runs.folder import REPORT, RunFolder
 
 log = logging.getLogger(__name__)
 
@@ -104,7 +100,7 @@ def _run_stages(execution: Execution, settings: GraphSettings, inputs: GraphInpu
     own = folder.work / "graph"
     work = Work(settings, store.url, Folder(settings.cache) if settings.cache else own, own)
     stages.tasks_at_once = _tasks_that_fit(store) if settings.cluster.is_local else None
-    stages.compile(compile_kernels, cached=is_compiled())
+    stages.compile(compile_kernels)
     ancestry = graph_phasing.find_ancestry(work, stages, inputs.phenotypes.population)
     phased = graph_phasing.phase(work, stages, ancestry, inputs.variants, inputs.genotypes.files)
     chromosomes, counts = _count_loci(settings, store, phased)
@@ -116,7 +112,7 @@ def _run_stages(execution: Execution, settings: GraphSettings, inputs: GraphInpu
     )
     prunings = prune_chromosomes(work, stages, study, chromosomes, linkages)
     genes_key = save_annotations(own, annotations)["genes"]
-    rules = work.values("false_variants", "write_vcf")
+    rules = settings.affecting("conclusion")
     key = content_key([each.refined.name for each in prunings], genes_key, rules)
     facts = _published_facts(execution, settings, key)
     if facts is None:
@@ -142,11 +138,9 @@ def _tasks_that_fit(store: GenotypeStore) -> int:
 
 def _place(settings: GraphSettings, inputs: GraphInputs, store: GenotypeStore) -> Annotations:
     if inputs.variants is not None:
-        check_variants_known(store, pd.Series(inputs.variants), str(settings.variants))
-    annotations = annotate(align_genes(inputs.annotation, store), None, None)
-    if inputs.pathway is None:
-        return annotations
-    return mark_candidates(annotations, inputs.pathway, str(settings.pathway_genes))
+        require_genotyped(inputs.variants, str(settings.variants), store)
+    pathway = None if inputs.pathway is None else (inputs.pathway, str(settings.pathway_genes))
+    return annotate_store(store, inputs.annotation, candidates=pathway)
 
 
 def _count_loci(

@@ -5,15 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from gwfm.graphical.averaged_stages import is_crowded
+from gwfm.graphical.averaged.averaged_stages import is_crowded
+from gwfm.graphical.averaged.edge_prior import causal_for
 from gwfm.graphical.conclusion import Conclusion, conclude_averaged, conclude_paper
-from gwfm.graphical.edge_prior import causal_for
-from gwfm.graphical.paper_stages import PaperScoring
+from gwfm.graphical.decomposable.paper_stages import PaperScoring
 from gwfm.graphical.survivors import Survivors, join
+from gwfm.pipeline.core.annotations import load_annotations
+from gwfm.pipeline.core.work import Arrays, Item
 from gwfm.pipeline.graph.pruning import Pruning
-from gwfm.pipeline.graph.tables import Findings, write_findings
-from gwfm.pipeline.graph.work import Arrays, Item, Study, Work, load_study
-from gwfm.pipeline.run.annotations import load_annotations
+from gwfm.pipeline.graph.tables import FittedGraph, write_findings
+from gwfm.pipeline.graph.work import GraphStudy, Work, load_study
 from gwfm.store.folder import Folder
 
 _MEDIAN_CHI_SQUARED = 0.4549
@@ -46,7 +47,7 @@ def conclude(
         )
     variants = store.variants(0, store.n_variants).take(loci.rows).to_pandas()
     genes = load_annotations(work.own, genes_key).genes
-    write_findings(out, Findings(study, loci, variants, genes, conclusion, settings.scoring))
+    write_findings(out, FittedGraph(study, loci, variants, genes, conclusion, settings.scoring))
     counts = {
         "variants after stage 2": sum(int(scan["n_kept"]) for scan in scans),
         "variants after stage 3": len(loci.rows),
@@ -56,7 +57,7 @@ def conclude(
     return {"counts": counts, "outcomes": outcomes, "expected_causal": causal}
 
 
-def _calibrate(work: Work, study: Study, scans: Sequence[Arrays]) -> float:
+def _calibrate(work: Work, study: GraphStudy, scans: Sequence[Arrays]) -> float:
     prior = study.prior(work.settings)
     kappa = np.concatenate([scan["kappa"] for scan in scans], axis=1)
     weight = prior.weight[np.concatenate([scan["genes"] for scan in scans])]
@@ -64,7 +65,7 @@ def _calibrate(work: Work, study: Study, scans: Sequence[Arrays]) -> float:
 
 
 def _describe_outcomes(
-    study: Study, conclusion: Conclusion, scans: Sequence[Arrays], complete_cases: bool
+    study: GraphStudy, conclusion: Conclusion, scans: Sequence[Arrays], complete_cases: bool
 ) -> list[dict[str, Any]]:
     people, described = study.people, []
     for index, (outcome, edges) in enumerate(zip(people.outcomes, conclusion.edges, strict=True)):

@@ -9,18 +9,17 @@ import pandas as pd
 
 from gwfm.config.graph import GraphSettings
 from gwfm.errors import InputError, Problems, some
-from gwfm.graphical.chordal import MAX_HUBS
+from gwfm.graphical.decomposable.chordal import MAX_HUBS
 from gwfm.graphical.people import Role, Variable
-from gwfm.io.chromosomes import match_chromosomes
-from gwfm.io.design import trait_design
-from gwfm.io.genes import Annotation, read_genes
-from gwfm.io.phased_vcf import check_phased
-from gwfm.io.phenotypes import Study, read_columns
+from gwfm.io.annotation.genes import Annotation
+from gwfm.io.annotation.variant_lists import read_names
+from gwfm.io.genotypes.formats import open_genotypes
+from gwfm.io.genotypes.phased_vcf import check_phased
 from gwfm.io.remote import fingerprint
-from gwfm.io.variant_lists import read_names
-from gwfm.pipeline.importing import describe_genotypes
-from gwfm.pipeline.phenotypes import read_phenotypes
-from gwfm.store.genotype_source import GenotypeSource, Samples
+from gwfm.io.samples.design import trait_design
+from gwfm.io.samples.phenotypes import Study, read_columns
+from gwfm.pipeline.core.study import read_annotation, read_phenotypes
+from gwfm.store.genotypes.source import GenotypeSource, Samples
 
 log = logging.getLogger(__name__)
 
@@ -49,23 +48,17 @@ class GraphInputs:
 
 def read_inputs(settings: GraphSettings) -> GraphInputs:
     problems = Problems()
-    header = phenotypes = annotation = variants = pathway = None
+    header = phenotypes = None
     with problems.collect():
-        header = describe_genotypes(settings.genotypes, settings.positions)
+        header = open_genotypes(settings.genotypes, settings.positions)
         if settings.phased:
             check_phased(header.files)
     with problems.collect():
         fingerprint(settings.phenotypes)
         phenotypes = _read_phenotypes(settings, header.samples) if header else None
-    with problems.collect():
-        annotation = read_genes(settings.genes, settings.gene_type)
-        if header is not None and header.chromosomes is not None:
-            labels = annotation.genes["chrom"].unique()
-            match_chromosomes(labels, header.chromosomes, settings.genes, annotation.aliases)
-    with problems.collect():
-        variants = read_names(settings.variants) if settings.variants else None
-    with problems.collect():
-        pathway = read_names(settings.pathway_genes) if settings.pathway_genes else None
+    annotation = problems.attempt(lambda _: read_annotation(settings, header), settings.genes)
+    variants = problems.attempt(read_names, settings.variants)
+    pathway = problems.attempt(read_names, settings.pathway_genes)
     problems.raise_if_any()
     assert header is not None and phenotypes is not None and annotation is not None
     tables = (settings.phenotypes, settings.covariates, settings.genes)

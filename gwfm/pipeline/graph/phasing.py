@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -11,18 +11,19 @@ import pyarrow.compute as pc
 
 from gwfm.arrays import Flags, Floats, Ints
 from gwfm.errors import InputError
-from gwfm.graphical import ancestry, walking
-from gwfm.graphical.averaged_stages import fit_linkage
+from gwfm.graphical import ancestry
+from gwfm.graphical.averaged.averaged_stages import fit_linkage
+from gwfm.graphical.decomposable.table import unpack
 from gwfm.graphical.people import Variable
-from gwfm.graphical.table import unpack
-from gwfm.io.phased_vcf import read_phase
-from gwfm.io.phased_vcf_writer import write_haplotypes
-from gwfm.pipeline.batches import reads, split
-from gwfm.pipeline.graph.work import Item, Work, run_missing
-from gwfm.pipeline.keys import file_key
-from gwfm.pipeline.stages import Stages
+from gwfm.graphical.phasing import walking
+from gwfm.io.genotypes.phased_vcf import read_phase
+from gwfm.io.genotypes.phased_vcf_writer import write_haplotypes
+from gwfm.pipeline.core.batches import reads, split
+from gwfm.pipeline.core.stages import Stages
+from gwfm.pipeline.core.work import Item, file_key, run_missing
+from gwfm.pipeline.graph.work import Work
 from gwfm.store.folder import Folder
-from gwfm.store.genotypes import GenotypeStore
+from gwfm.store.genotypes.reader import GenotypeStore
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +52,11 @@ def find_ancestry(work: Work, stages: Stages, population: Variable | None) -> It
         levels = np.unique(np.nan_to_num(population.values, nan=-1), return_inverse=True)[1]
         labels = Item.holding(work.shared, "labels", population=levels)
     item = Item.named(
-        work.shared, "ancestry", work.store.digest, labels and labels.name, work.settings.seed
+        work.shared,
+        "ancestry",
+        work.store.digest,
+        labels and labels.name,
+        work.settings.affecting("ancestry"),
     )
     run_missing(stages, "Ancestry", [(item, partial(_find_ancestry, work, labels, item))])
     return item
@@ -89,7 +94,7 @@ def phase(
     sweeps = settings.sweeps or int(
         np.clip(_SWEEPS_TIMES_PEOPLE // store.n_samples, _FEWEST_SWEEPS, _MOST_SWEEPS)
     )
-    walk = walking.Walk(
+    walk = walking.WindowWalk(
         reach=settings.phasing_reach,
         penalty=settings.phasing_penalty,
         window=settings.window,
@@ -105,7 +110,12 @@ def phase(
     for name, rows in sorted(store.chromosomes.items(), key=lambda item: -len(item[1])):
         if flags[rows.start : rows.stop].any():
             known = given.get(name)
-            inputs = (ancestry_item.name, wanted.name, known and known.name, asdict(walk))
+            inputs = (
+                ancestry_item.name,
+                wanted.name,
+                known and known.name,
+                settings.affecting("phasing"),
+            )
             chromosome = Chromosome(name, Item.named(work.shared, "phased", name, *inputs))
             task = partial(_phase, work, chromosome, ancestry_item, wanted, known, walk)
             chromosomes.append(chromosome)
@@ -151,7 +161,7 @@ def _phase(
     ancestry_item: Item,
     wanted: Item,
     given: Item | None,
-    walk: walking.Walk,
+    walk: walking.WindowWalk,
 ) -> None:
     store, rng = work.store, work.rng("phasing", chromosome.name)
     flags, span = wanted.read()["flags"], store.chromosomes[chromosome.name]
@@ -189,7 +199,7 @@ def fit_linkages(
     work: Work, stages: Stages, chromosomes: Sequence[Chromosome], ancestry_item: Item
 ) -> list[Item]:
     """The half of the averaged scoring's stage 2 that concerns only the loci."""
-    rules = work.values("penalty", "reach")
+    rules = work.settings.affecting("linkage")
     items = [Item.named(work.shared, "linkage", each.phased.name, rules) for each in chromosomes]
     tasks = [
         (item, partial(_fit_linkage, work, chromosome, ancestry_item, item))

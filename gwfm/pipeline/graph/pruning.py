@@ -6,18 +6,17 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from gwfm.arrays import Floats, Ints
-from gwfm.graphical import averaged_stages
-from gwfm.graphical.paper_stages import PaperScoring
-from gwfm.graphical.streams import Words
+from gwfm.arrays import Floats, Ints, Words
+from gwfm.graphical.averaged import averaged_stages
+from gwfm.graphical.decomposable.paper_stages import PaperScoring
 from gwfm.graphical.survivors import Survivors, fill_missing
-from gwfm.pipeline.batches import rows_per_read
+from gwfm.pipeline.core.batches import rows_per_read
+from gwfm.pipeline.core.stages import Stages
+from gwfm.pipeline.core.work import Item, run_missing
 from gwfm.pipeline.graph.phasing import Chromosome
-from gwfm.pipeline.graph.work import Item, Work, load_study, run_missing
-from gwfm.pipeline.stages import Stages
-from gwfm.store.genotypes import GenotypeStore
+from gwfm.pipeline.graph.work import Work, load_study
+from gwfm.store.genotypes.reader import GenotypeStore
 
-_RULES = ("scoring", "penalty", "reach", "expected_causal", "effect_sd", "gene_prior")
 _COMMON = 0.05
 
 
@@ -45,7 +44,7 @@ def prune_chromosomes(
     chromosomes: Sequence[Chromosome],
     linkages: Sequence[Item | None],
 ) -> list[Pruning]:
-    rules = (study.name, work.values(*_RULES))
+    rules = (study.name, work.settings.affecting("pruning"))
     prunings = [
         Pruning(each, linkage, Item.named(work.own, "screened", each.phased.name, *rules))
         for each, linkage in zip(chromosomes, linkages, strict=True)

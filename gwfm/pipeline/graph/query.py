@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from gwfm.errors import InputError, some
-from gwfm.store.run_folder import RunFolder
+from gwfm.store.runs.folder import RunFolder
 
 MODEL = "model.parquet"
 _FORMAT_VERSION = 1
@@ -21,7 +21,7 @@ _MOST_ROWS = 100_000
 
 
 @dataclass(frozen=True)
-class Model:
+class StoredDraws:
     """Draws from a fitted model, one categorical column for each variable.
 
     `cuts` holds the highest value of each bin but the last, for the variables that were binned.
@@ -32,7 +32,7 @@ class Model:
     cuts: dict[str, list[float]]
 
     @classmethod
-    def read(cls, out: str | os.PathLike[str]) -> "Model":
+    def read(cls, out: str | os.PathLike[str]) -> "StoredDraws":
         folder = RunFolder(os.fspath(out))
         if folder.record()["command"] != "graph" or not folder.exists(MODEL):
             raise InputError(
@@ -134,7 +134,7 @@ def query(
     Each of `given` is a variable, for a distribution at each of its levels, or "variable=level".
     With nothing asked, lists the variables and their levels.
     """
-    model = Model.read(out)
+    model = StoredDraws.read(out)
     of, given = ([names] if isinstance(names, str) else list(names) for names in (of, given))
     if not of:
         if given:

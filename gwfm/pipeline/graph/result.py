@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import pandas as pd
 
-from gwfm.io.tsv import read_tsv
+from gwfm.io.text.tsv import stored_table
 from gwfm.pipeline.graph.query import query
-from gwfm.store.run_folder import REPORT, RunFolder
+from gwfm.store.runs.folder import REPORT, RunFolder
 
 _VARIANTS_SHOWN = 15
 
@@ -19,21 +18,10 @@ class GraphResult:
 
     out: str
 
-    @cached_property
-    def associations(self) -> pd.DataFrame:
-        return self._read("associations")
-
-    @cached_property
-    def genes(self) -> pd.DataFrame:
-        return self._read("genes")
-
-    @cached_property
-    def links(self) -> pd.DataFrame:
-        return self._read("links")
-
-    @cached_property
-    def interactions(self) -> pd.DataFrame:
-        return self._read("interactions")
+    associations = stored_table("associations")
+    genes = stored_table("genes")
+    links = stored_table("links")
+    interactions = stored_table("interactions")
 
     def query(self, of: str | Sequence[str] = (), given: str | Sequence[str] = ()) -> pd.DataFrame:
         """A distribution from the fitted model, as in `query("disease", given="Q4")`."""
@@ -65,6 +53,3 @@ class GraphResult:
         if len(selected) > _VARIANTS_SHOWN:
             lines.append(f"  ... and {len(selected) - _VARIANTS_SHOWN} more")
         return lines if len(selected) else [*lines, "  no variant selected"]
-
-    def _read(self, table: str) -> pd.DataFrame:
-        return read_tsv(RunFolder(self.out).read_bytes(f"{table}.tsv"))

@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 
 from gwfm.arrays import Ints
-from gwfm.finemapping.territories import find_territories
+from gwfm.finemapping.genes.territories import find_territories
 from gwfm.graphical.ancestry import ENOUGH_MARKERS
 from gwfm.graphical.people import People, Variable
+from gwfm.pipeline.core.annotations import Annotations
+from gwfm.pipeline.core.work import Arrays
 from gwfm.pipeline.graph.inputs import Phenotypes
 from gwfm.pipeline.graph.phasing import Chromosome
-from gwfm.pipeline.graph.work import UNANALYSED, Arrays, Study, Work
-from gwfm.pipeline.run.annotations import Annotations
+from gwfm.pipeline.graph.work import UNANALYSED, GraphStudy, Work
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +25,7 @@ def make_study(
     ancestry: Arrays,
     annotations: Annotations,
     chromosomes: Sequence[Chromosome],
-) -> Study:
+) -> GraphStudy:
     store, settings, genes = work.store, work.settings, annotations.genes
     people = People(
         phenotypes.population or _inferred_population(phenotypes, ancestry),
@@ -47,7 +48,7 @@ def make_study(
     weight = np.ones(len(genes) + 1)
     if "candidate" in genes:
         weight[np.flatnonzero(genes["candidate"])] = settings.pathway_odds
-    return Study(people, ancestry["population"], gene, weight)
+    return GraphStudy(people, ancestry["population"], gene, weight)
 
 
 def _inferred_population(phenotypes: Phenotypes, ancestry: Arrays) -> Variable:

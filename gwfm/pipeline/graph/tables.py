@@ -9,16 +9,16 @@ import numpy as np
 import pandas as pd
 
 from gwfm.arrays import Ints
-from gwfm.graphical.averaging import Edges, first_identical
+from gwfm.graphical.averaged.averaging import Edges, first_identical
 from gwfm.graphical.conclusion import Conclusion, best_first, effects, listed
 from gwfm.graphical.links import product_tests
 from gwfm.graphical.people import Target, Variable
 from gwfm.graphical.regression import Test
 from gwfm.graphical.survivors import Survivors
-from gwfm.io.graphml import graphml_bytes
-from gwfm.io.tsv import tsv_bytes
-from gwfm.pipeline.graph.query import MODEL, Model
-from gwfm.pipeline.graph.work import Study
+from gwfm.io.text.graphml import graphml_bytes
+from gwfm.io.text.tsv import tsv_bytes
+from gwfm.pipeline.graph.query import MODEL, StoredDraws
+from gwfm.pipeline.graph.work import GraphStudy
 from gwfm.store.folder import Folder
 
 GRAPH = "graph.graphml"
@@ -38,10 +38,10 @@ Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Findings:
+class FittedGraph:
     """`variants` describes the loci, row for row."""
 
-    study: Study
+    study: GraphStudy
     loci: Survivors
     variants: pd.DataFrame
     genes: pd.DataFrame
@@ -66,7 +66,7 @@ class Findings:
         return zip(study.people.outcomes, study.targets, self.conclusion.edges, strict=True)
 
 
-def write_findings(out: Folder, findings: Findings) -> None:
+def write_findings(out: Folder, findings: FittedGraph) -> None:
     associations = pd.concat([_associations(findings, *each) for each in findings.by_outcome()])
     links, model = _links(findings), _model(findings)
     tables = {
@@ -84,7 +84,7 @@ def write_findings(out: Folder, findings: Findings) -> None:
 
 
 def _associations(
-    findings: Findings, outcome: Variable, target: Target, edges: Edges
+    findings: FittedGraph, outcome: Variable, target: Target, edges: Edges
 ) -> pd.DataFrame:
     members = listed(edges, findings.loci.dosage)
     loci = edges.loci[members]
@@ -119,7 +119,7 @@ def _genes(associations: pd.DataFrame) -> pd.DataFrame:
     return table.assign(probability=table["gene_probability"], best_variant=table["variant"])
 
 
-def _links(findings: Findings) -> pd.DataFrame:
+def _links(findings: FittedGraph) -> pd.DataFrame:
     names = [variable.name for variable in findings.study.people.variables]
     rows = [
         (names[first], names[second], probability, probability > 0.5, first, second, *test)
@@ -129,7 +129,7 @@ def _links(findings: Findings) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=columns).astype({"selected": bool})
 
 
-def _interactions(findings: Findings) -> Iterator[Row]:
+def _interactions(findings: FittedGraph) -> Iterator[Row]:
     people, names = findings.study.people, findings.variants["variant"]
     outcomes = zip(findings.by_outcome(), findings.conclusion.cliques, strict=True)
     for (outcome, target, edges), cliques in outcomes:
@@ -150,7 +150,7 @@ def _interactions(findings: Findings) -> Iterator[Row]:
             }
 
 
-def _model(findings: Findings) -> Model:
+def _model(findings: FittedGraph) -> StoredDraws:
     variables, conclusion = findings.study.people.variables, findings.conclusion
     names = [variable.name for variable in variables]
     names += findings.variants["variant"].iloc[conclusion.drawn].tolist()
@@ -159,10 +159,10 @@ def _model(findings: Findings) -> Model:
         column = pd.Categorical.from_codes(draw.levels, pd.Index(draw.labels))
         columns[f"{name}.{index}" if name in columns else name] = column
     cuts = {each.name: each.cuts().tolist() for each in variables if not each.labels}
-    return Model(pd.DataFrame(columns), conclusion.n_people, cuts)
+    return StoredDraws(pd.DataFrame(columns), conclusion.n_people, cuts)
 
 
-def _distributions(findings: Findings, links: pd.DataFrame, model: Model) -> pd.DataFrame:
+def _distributions(findings: FittedGraph, links: pd.DataFrame, model: StoredDraws) -> pd.DataFrame:
     chosen, tables = links[links["selected"]], []
     for outcome in (each for each in findings.study.people.outcomes if each.binary):
         for pair in zip(chosen["first"], chosen["second"], strict=True):
@@ -174,7 +174,7 @@ def _distributions(findings: Findings, links: pd.DataFrame, model: Model) -> pd.
     return pd.concat(tables) if tables else pd.DataFrame()
 
 
-def _nodes(findings: Findings, associations: pd.DataFrame) -> list[Row]:
+def _nodes(findings: FittedGraph, associations: pd.DataFrame) -> list[Row]:
     nodes: list[Row] = [
         {"label": each.name, "kind": each.role} for each in findings.study.people.variables
     ]
@@ -191,7 +191,7 @@ def _nodes(findings: Findings, associations: pd.DataFrame) -> list[Row]:
 
 
 def _edges(
-    findings: Findings, associations: pd.DataFrame, links: pd.DataFrame
+    findings: FittedGraph, associations: pd.DataFrame, links: pd.DataFrame
 ) -> dict[tuple[int, int], Row]:
     variables, shown = findings.study.people.variables, findings.conclusion.shown
     kinds = {"population": "ancestry", "covariate": "covariate", "outcome": "association"}

@@ -1,57 +1,20 @@
 """Where the stages of `gwfm graph` keep their work, and how a task finds its inputs there."""
 
 import json
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gwfm.arrays import Floats, Ints
 from gwfm.config.graph import GraphSettings
-from gwfm.graphical.edge_prior import EdgePrior, most_causal
+from gwfm.graphical.averaged.edge_prior import EdgePrior, most_causal
 from gwfm.graphical.people import People, Target, Variable
-from gwfm.pipeline.keys import content_key
-from gwfm.pipeline.stages import Stages
+from gwfm.pipeline.core.work import Item
 from gwfm.store.folder import Folder
-from gwfm.store.genotypes import GenotypeStore, open_store
+from gwfm.store.genotypes.reader import GenotypeStore, open_store
 
-Arrays = dict[str, NDArray[Any]]
 UNANALYSED = -1
-
-
-@dataclass(frozen=True)
-class Item:
-    """A file of arrays, named for its kind and for everything that it depends on."""
-
-    folder: Folder
-    name: str
-
-    @classmethod
-    def named(cls, folder: Folder, kind: str, *depends_on: Any) -> "Item":
-        return cls(folder, f"{kind}-{content_key(*depends_on)}.npz")
-
-    @classmethod
-    def holding(cls, folder: Folder, kind: str, **arrays: NDArray[Any]) -> "Item":
-        item = cls.named(folder, kind, list(arrays), *arrays.values())
-        if not item.exists():
-            item.write(**arrays)
-        return item
-
-    def beside(self, kind: str) -> "Item":
-        """A second file from the same task, for readers that need only one of the two."""
-        return Item(self.folder, f"{kind}-{self.name.rsplit('-', 1)[1]}")
-
-    def exists(self) -> bool:
-        return self.folder.exists(self.name)
-
-    def read(self) -> Arrays:
-        return self.folder.read_arrays(self.name)
-
-    def write(self, **arrays: Any) -> None:
-        self.folder.write_arrays(self.name, **arrays)
 
 
 @dataclass(frozen=True)
@@ -71,18 +34,9 @@ class Work:
         """A task's random numbers depend on nothing but the seed, its stage and its chromosome."""
         return np.random.default_rng([self.settings.seed, *f"{stage} {chrom}".encode()])
 
-    def values(self, *names: str) -> list[Any]:
-        return [getattr(self.settings, name) for name in names]
-
-
-def run_missing(
-    stages: Stages, name: str, tasks: Sequence[tuple[Item, Callable[[], None]]]
-) -> None:
-    stages.run(name, [task for item, task in tasks if not item.exists()])
-
 
 @dataclass(frozen=True)
-class Study:
+class GraphStudy:
     """What stages 2 to 4 know beside the genotypes.
 
     `population` has a level for everyone, as in stage 1. `gene` has each row of the store's gene,
@@ -112,7 +66,7 @@ class Study:
         return EdgePrior(causal, n_variants, size, weight, settings.gene_prior, settings.effect_sd)
 
 
-def save_study(folder: Folder, study: Study) -> Item:
+def save_study(folder: Folder, study: GraphStudy) -> Item:
     people = study.people
     variables = [(each.name, each.role, each.labels) for each in people.variables]
     return Item.holding(
@@ -129,7 +83,7 @@ def save_study(folder: Folder, study: Study) -> Item:
 
 
 @lru_cache(maxsize=1)
-def load_study(item: Item) -> Study:
+def load_study(item: Item) -> GraphStudy:
     stored = item.read()
     described = zip(json.loads(str(stored["variables"])), stored["values"], strict=True)
     variables = [
@@ -142,4 +96,4 @@ def load_study(item: Item) -> Study:
         outcomes=tuple(each for each in variables if each.role == "outcome"),
         rank_normal=bool(stored["rank_normal"]),
     )
-    return Study(people, stored["population"], stored["gene"], stored["gene_weight"])
+    return GraphStudy(people, stored["population"], stored["gene"], stored["gene_weight"])

@@ -1,6 +1,5 @@
 """`gwfm locus` and `gwfm.finemap`: one locus from summary statistics."""
 
-import logging
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
@@ -8,17 +7,17 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+from dask.system import CPU_COUNT
 
 from gwfm.arrays import Floats
 from gwfm.config.load import ConfigPath, load_settings
 from gwfm.config.locus import LocusSettings
-from gwfm.finemapping.compile import is_compiled
 from gwfm.finemapping.ld import Correlations
 from gwfm.finemapping.locus import LocusPosterior, finemap_locus
-from gwfm.io.caviar import LocusFiles
+from gwfm.io.statistics.caviar import LocusFiles
 from gwfm.pipeline.locus.agreement import make_consistent
 from gwfm.pipeline.locus.annotations import (
-    Candidates,
+    CandidateGenes,
     GeneMap,
     LocusAnnotations,
     Priors,
@@ -26,8 +25,6 @@ from gwfm.pipeline.locus.annotations import (
 )
 from gwfm.pipeline.locus.inputs import FileOrArray, LocusData, load_locus
 from gwfm.version import __version__
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -72,7 +69,7 @@ def finemap(
     samples: int | None = None,
     statistic: Literal["wald", "score"] | None = None,
     gene_map: GeneMap | None = None,
-    candidate_genes: Candidates | None = None,
+    candidate_genes: CandidateGenes | None = None,
     priors: Priors | None = None,
     rho: float | None = None,
     max_causal: int | None = None,
@@ -108,17 +105,15 @@ def finemap(
         settings.candidate_genes if candidate_genes is None else candidate_genes,
     )
     data = make_consistent(as_given, settings)
-    if not is_compiled():
-        log.warning("compiling the enumerator, which happens only on first use")
     posterior = finemap_locus(
         data.z,
         Correlations(data.ld, data.resolution),
         settings,
         df=None if settings.samples is None else settings.samples - 1,
         priors=annotations.priors,
-        shares=annotations.genes.shares,
+        shares=annotations.shares,
         candidates=annotations.candidates,
-        threads=settings.threads or _usable_cores(),
+        threads=settings.threads or CPU_COUNT,
     )
     result = _result(replace(as_given, notes=data.notes), annotations, posterior)
     if files is None:
@@ -126,12 +121,6 @@ def finemap(
     counts = result.signal_count_probability if settings.histogram else None
     summary = _summary(result, data, settings)
     return replace(result, files=files.write(result.variants, result.genes, counts, summary))
-
-
-def _usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 def _result(
@@ -145,8 +134,8 @@ def _result(
         "in_set": posterior.variant_in_set,
     }
     genes = {
-        "gene": np.array(annotations.genes.names, object),
-        "n_variants": annotations.genes.n_variants,
+        "gene": np.array(annotations.genes, object),
+        "n_variants": annotations.n_variants,
         "probability": posterior.gene_probability,
         "rank": posterior.gene_rank,
         "in_set": posterior.gene_in_set,
@@ -155,7 +144,7 @@ def _result(
     if annotations.candidates is not None:
         genes["candidate"] = annotations.candidates
     by_rank = posterior.gene_rank.argsort()
-    has_genes = bool(annotations.genes.names)
+    has_genes = bool(annotations.genes)
     return FinemapResult(
         variants=pd.DataFrame(variants, index=data.rows),
         genes=pd.DataFrame({name: np.asarray(column)[by_rank] for name, column in genes.items()}),

@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike
 from gwfm.arrays import Flags, Floats, Ints
 from gwfm.config.base import resolve_location
 from gwfm.errors import InputError, Problems, some
-from gwfm.io.ld import read_ld
-from gwfm.io.statistics import Statistics, read_statistics
+from gwfm.io.statistics.ld import read_ld
+from gwfm.io.statistics.summary import Statistics, read_statistics
 
 FileOrArray = str | os.PathLike[str] | ArrayLike
 

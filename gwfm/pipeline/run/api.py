@@ -5,27 +5,23 @@ from dataclasses import asdict, replace
 from typing import Unpack
 
 from gwfm.arrays import Floats
-from gwfm.config.finemap import FinemapSettings
 from gwfm.config.keywords import RunKeywords
 from gwfm.config.load import ConfigPath, load_settings
 from gwfm.config.run import RunSettings
-from gwfm.io.regions import Region
+from gwfm.io.annotation.regions import Region
+from gwfm.io.samples.kinship import kinship_files
 from gwfm.lmm.filters import Filters, Verdict
-from gwfm.pipeline.batches import grouped
-from gwfm.pipeline.execution import Execution, execute
-from gwfm.pipeline.genotype_stage import provide_store
-from gwfm.pipeline.keys import content_key, file_key
-from gwfm.pipeline.run.annotations import save_annotations
+from gwfm.pipeline.core.annotations import save_annotations
+from gwfm.pipeline.core.batches import grouped
+from gwfm.pipeline.core.execution import Execution, execute
+from gwfm.pipeline.core.stages import Progress
+from gwfm.pipeline.core.study import provide_store
+from gwfm.pipeline.core.work import content_key, file_key
 from gwfm.pipeline.run.choices import announce_choices
 from gwfm.pipeline.run.designs import store_designs
-from gwfm.pipeline.run.fine_mapping import fine_map, load_kernels
-from gwfm.pipeline.run.inputs import (
-    Inputs,
-    kinship_files,
-    place_inputs,
-    read_inputs,
-    require_a_trait,
-)
+from gwfm.pipeline.run.fine_mapping import fine_map
+from gwfm.pipeline.run.genotype_loci import GenotypeLoci
+from gwfm.pipeline.run.inputs import Inputs, place_inputs, read_inputs, require_a_trait
 from gwfm.pipeline.run.loci import Locus, define_loci
 from gwfm.pipeline.run.models import fit_models
 from gwfm.pipeline.run.plan import Plan, make_plan
@@ -36,10 +32,9 @@ from gwfm.pipeline.run.survey import SURVEYS, Kinship
 from gwfm.pipeline.run.survey_stage import Request, survey_panel
 from gwfm.pipeline.run.tables import OUTPUTS, SUMMARIES, is_published, publish
 from gwfm.pipeline.run.workspace import Workspace, forget_bases
-from gwfm.pipeline.stages import Progress
-from gwfm.store.genotypes import GenotypeStore
-from gwfm.store.results import INDEX, Index, LocusEntry, Results, Row, TraitEntry
-from gwfm.store.run_folder import WORK, RunFolder
+from gwfm.store.genotypes.reader import GenotypeStore
+from gwfm.store.runs.folder import WORK, RunFolder
+from gwfm.store.runs.results import INDEX, Index, LocusEntry, Results, Row, TraitEntry
 from gwfm.version import __version__
 
 log = logging.getLogger(__name__)
@@ -48,15 +43,6 @@ log = logging.getLogger(__name__)
 _PYTHON_SECONDS_A_TRAIT = 0.03
 _PYTHON_SECONDS_A_TEST = 2e-7
 _NOTES_SHOWN = 5
-_METHOD_SETTINGS = (
-    "assignment",
-    "residual_variance",
-    "transform",
-    "alpha",
-    "min_maf",
-    "min_carriers",
-    "max_missing",
-)
 
 
 def run(
@@ -94,10 +80,10 @@ def _run_stages(execution: Execution, settings: RunSettings, inputs: Inputs) -> 
     folder, stages = execution.folder, execution.stages
     store = provide_store(execution, settings)
     annotations, regions = place_inputs(settings, inputs, store)
+    seconds_a_trait = _PYTHON_SECONDS_A_TRAIT + _PYTHON_SECONDS_A_TEST * store.n_variants
+    stages.expect(len(inputs.designs) * seconds_a_trait)
     space = _surveyed_workspace(execution, settings, store, inputs.male)
-    seconds_a_trait = _PYTHON_SECONDS_A_TRAIT * len(space.segments())
-    seconds_a_trait += _PYTHON_SECONDS_A_TEST * store.n_variants
-    stages.expect(len(inputs.designs) * seconds_a_trait, load_kernels)
+    stages.expect(len(inputs.designs) * _PYTHON_SECONDS_A_TRAIT * (len(space.segments()) - 1))
     annotation_keys = save_annotations(space.shelf("annotations"), annotations)
     traits, unusable = store_designs(space, inputs.designs)
     unusable = inputs.unusable | unusable
@@ -110,7 +96,7 @@ def _run_stages(execution: Execution, settings: RunSettings, inputs: Inputs) -> 
         "genotypes": store.digest,
         "kinship": space.kinship_key,
         **annotation_keys,
-        **settings.model_dump(include={*FinemapSettings.model_fields, *_METHOD_SETTINGS}),
+        **settings.affecting("loci"),
         "loco": space.loco,
     }
     keys = [trait.key for trait in traits]
@@ -128,7 +114,7 @@ def _run_stages(execution: Execution, settings: RunSettings, inputs: Inputs) -> 
         identity, list(store.chromosomes), entries, [_entry(*item) for item in loci.items()]
     )
     Results(folder).write_index(index)
-    errors = fine_map(space, stages, loci, annotation_keys, settings)
+    errors = fine_map(folder, stages, GenotypeLoci(space), loci, annotation_keys, settings)
     index = replace(index, loci=[replace(e, error=errors.get(e.key)) for e in index.loci])
     execution.record["counts"] = inputs.counts
     publish(execution, index, results_key, settings.report)
@@ -140,11 +126,9 @@ def _surveyed_workspace(
     folder = execution.folder
     filters = Filters(settings.min_maf, settings.min_carriers, settings.max_missing)
     request = Request(store, filters, _chosen_kinship(settings), male)
-    survey = survey_panel(
-        folder.work / SURVEYS, execution.stages, request, settings.cluster.is_local
-    )
-    supplied = [file_key(url) for url in kinship_files(settings)]
-    source = supplied or (
+    survey = survey_panel(folder.work / SURVEYS, execution.stages, request)
+    files = kinship_files(settings.kinship_file) if settings.kinship_file else []
+    source = [file_key(url) for url in files] or (
         survey.kinship == "none",
         survey.scans_with_kinship,
         filters.min_maf,

@@ -7,7 +7,7 @@ import numpy as np
 
 from gwfm.pipeline.run.survey import Survey
 from gwfm.pipeline.run.workspace import Trait
-from gwfm.store.run_folder import Record
+from gwfm.store.runs.folder import Record
 
 log = logging.getLogger(__name__)
 

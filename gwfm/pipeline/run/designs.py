@@ -9,12 +9,12 @@ import numpy as np
 
 from gwfm.arrays import Ints
 from gwfm.errors import InputError
-from gwfm.io.covariates import independent_columns, unit_columns
-from gwfm.io.design import Design, check_model
+from gwfm.io.samples.covariates import independent_columns, unit_columns
+from gwfm.io.samples.design import Design, check_model
 from gwfm.lmm.basis import share_bases
 from gwfm.panel.environments import split_sites
 from gwfm.panel.replicates import LineMeans, line_means, must_pool
-from gwfm.pipeline.keys import content_key
+from gwfm.pipeline.core.work import content_key
 from gwfm.pipeline.run.survey import Survey
 from gwfm.pipeline.run.workspace import Trait, Workspace
 

@@ -9,17 +9,17 @@ from gwfm.arrays import Floats
 from gwfm.config.base import resolve_location
 from gwfm.config.keywords import PathLike
 from gwfm.errors import InputError, some
-from gwfm.io.exported import write_exported
-from gwfm.io.regions import Region
+from gwfm.io.annotation.regions import Region
+from gwfm.io.statistics.exported import write_exported
 from gwfm.lmm.filters import Filters
 from gwfm.lmm.wald import wald_statistic
-from gwfm.pipeline.genotype_stage import OWN_STORE
+from gwfm.pipeline.core.study import OWN_STORE
+from gwfm.pipeline.run.genotype_loci import GenotypeLoci
 from gwfm.pipeline.run.loci import locus_at
 from gwfm.pipeline.run.search import read_searches
-from gwfm.pipeline.run.whitening import Whitener
 from gwfm.pipeline.run.workspace import Workspace, forget_bases
-from gwfm.store.results import Index, LocusEntry, Results
-from gwfm.store.run_folder import RunFolder
+from gwfm.store.runs.folder import RunFolder
+from gwfm.store.runs.results import Index, LocusEntry, Results
 
 MAX_EXPORTED_VARIANTS = 30_000
 """The LD of this many is already 8 GB of text."""
@@ -47,7 +47,7 @@ def export(run: PathLike, locus: str, out: PathLike | None = None) -> ExportedLo
     space = _workspace(RunFolder(entry.source) if entry.source else folder, index)
     (search,) = read_searches(space, [entry.search_key])
     placed = locus_at(space, search, Region(entry.chrom, entry.start, entry.end))
-    whitened = Whitener(space, search.trait, search.key).whiten(placed)
+    whitened = GenotypeLoci(space).whiten(placed)
     forget_bases()
     if not 0 < len(whitened.z) <= MAX_EXPORTED_VARIANTS:
         raise InputError(

@@ -8,16 +8,16 @@ import numpy as np
 
 from gwfm.config.run import RunSettings
 from gwfm.errors import some
-from gwfm.finemapping.assignment import GeneShares, assign_genes, mapped_shares
+from gwfm.finemapping.genes.assignment import GeneShares, assign_genes
 from gwfm.finemapping.ld import UnitVectors
 from gwfm.finemapping.locus import LocusPosterior, finemap_locus
 from gwfm.lmm.overview import neg_log10_p
 from gwfm.lmm.wald import p_value, score_threshold
-from gwfm.pipeline.run.annotations import Annotations
+from gwfm.pipeline.core.annotations import Annotations
 from gwfm.pipeline.run.loci import Locus
-from gwfm.pipeline.run.whitening import WhitenedLocus
+from gwfm.pipeline.run.locus_source import WhitenedLocus
 from gwfm.signals.modes import Effect
-from gwfm.store.results import Row
+from gwfm.store.runs.results import Row
 
 _LEFT_BY_A_MAJOR_GENE = 0.5
 
@@ -38,7 +38,7 @@ def locus_result(
         }
     variants = whitened.variants.to_pydict()
     shares = _shares(region.chrom, variants, whitened, annotations, settings)
-    genes = {name: column[shares.genes] for name, column in annotations.gene_columns.items()}
+    genes = annotations.columns_of(shares.genes)
     threshold = locus.threshold * locus.trait.alpha_share
     posterior = finemap_locus(
         whitened.z,
@@ -98,7 +98,7 @@ def _shares(
     settings: RunSettings,
 ) -> GeneShares:
     if annotations.links is not None:
-        return mapped_shares(*annotations.links_of(variants["variant"], chrom), len(whitened.z))
+        return annotations.mapped_shares(variants["variant"], chrom)
     rows = annotations.genes_on(chrom)
     shares = assign_genes(
         settings.assignment,

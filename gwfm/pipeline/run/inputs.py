@@ -1,10 +1,10 @@
 """Reads and checks the inputs of `gwfm run` before any heavy work, and lists every problem."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,28 +13,23 @@ from scipy.special import ndtri
 from gwfm.arrays import Floats
 from gwfm.config.run import RunSettings
 from gwfm.errors import InputError, Problems, some
-from gwfm.io.chromosomes import align_genes, match_chromosomes
-from gwfm.io.design import Design, trait_design
-from gwfm.io.genes import Annotation, read_genes
-from gwfm.io.phenotypes import Study
-from gwfm.io.regions import Region, parse_region, read_regions
+from gwfm.io.annotation.chromosomes import match_chromosomes
+from gwfm.io.annotation.genes import Annotation
+from gwfm.io.annotation.regions import Region, parse_region, read_regions
+from gwfm.io.annotation.variant_lists import read_gene_map, read_names, read_priors
+from gwfm.io.genotypes.formats import open_genotypes
 from gwfm.io.remote import fingerprint
-from gwfm.io.variant_lists import read_gene_map, read_names, read_priors
-from gwfm.pipeline.importing import describe_genotypes
-from gwfm.pipeline.phenotypes import read_phenotypes
-from gwfm.pipeline.run.annotations import (
-    Annotations,
-    annotate,
-    check_variants_known,
-    mark_candidates,
-)
-from gwfm.store.genotype_source import GenotypeSource, Samples
-from gwfm.store.genotypes import GenotypeStore
+from gwfm.io.samples.design import Design, trait_design
+from gwfm.io.samples.kinship import kinship_coverage, kinship_files
+from gwfm.io.samples.phenotypes import Study
+from gwfm.pipeline.core.annotations import Annotations, annotate_store, require_genotyped
+from gwfm.pipeline.core.study import read_annotation, read_phenotypes
+from gwfm.pipeline.run.locus_source import MAX_LOCUS_VARIANTS
+from gwfm.store.genotypes.reader import GenotypeStore
+from gwfm.store.genotypes.source import GenotypeSource, Samples
 
 log = logging.getLogger(__name__)
 
-Content = TypeVar("Content")
-MAX_LOCUS_VARIANTS = 100_000
 _REASONS_SHOWN = 10
 
 
@@ -57,18 +52,13 @@ class Inputs:
 
 def read_inputs(settings: RunSettings) -> Inputs:
     problems = Problems()
-
-    def read(reader: Callable[[Any], Content], source: Any) -> Content | None:
-        with problems.collect():
-            return None if source is None else reader(source)
-        return None
-
-    header = read(lambda urls: describe_genotypes(urls, settings.positions), settings.genotypes)
+    read = problems.attempt
+    header = read(lambda urls: open_genotypes(urls, settings.positions), settings.genotypes)
     study = read(lambda genotypes: _read_study(settings, genotypes), header)
     if header is None:
         for table in (settings.phenotypes, settings.covariates, settings.kinship_file):
             read(fingerprint, table)
-    annotation = read(lambda url: read_genes(url, settings.gene_type), settings.genes)
+    annotation = read(lambda _: read_annotation(settings, header), settings.genes)
     regions = read(lambda text: [parse_region(text)], settings.region)
     regions = regions or read(read_regions, settings.loci)
     gene_map = read(read_gene_map, settings.gene_map)
@@ -84,7 +74,6 @@ def read_inputs(settings: RunSettings) -> Inputs:
     with problems.collect():
         require_a_trait(len(designs), unusable)
     if header is not None and (chromosomes := header.chromosomes) is not None:
-        read(lambda genes: _match_genes(genes, chromosomes), annotation)
         read(lambda given: _relabel(given, chromosomes, settings), regions)
     problems.raise_if_any()
     assert header is not None and study is not None
@@ -136,38 +125,29 @@ def place_inputs(
                 _relabel(inputs.regions, list(store.chromosomes), settings), store, settings
             )
     with problems.collect():
-        genes = None if inputs.annotation is None else align_genes(inputs.annotation, store)
-        annotations = annotate(genes, inputs.gene_map, inputs.priors)
-        listed = {settings.gene_map: annotations.links, settings.priors: annotations.priors}
-        for source, table in listed.items():
+        listed = inputs.candidates
+        candidates = None if listed is None else (listed, str(settings.candidate_genes))
+        annotations = annotate_store(
+            store, inputs.annotation, inputs.gene_map, inputs.priors, candidates
+        )
+        tables = {settings.gene_map: annotations.links, settings.priors: annotations.priors}
+        for source, table in tables.items():
             if source is not None and table is not None:
-                check_variants_known(store, table["variant"], source)
-        if inputs.candidates is not None:
-            source = str(settings.candidate_genes)
-            annotations = mark_candidates(annotations, inputs.candidates, source)
+                require_genotyped(table["variant"].tolist(), source, store)
     problems.raise_if_any()
     return annotations, regions
 
 
-def kinship_files(settings: RunSettings) -> list[str]:
-    if settings.kinship_file is None:
-        return []
-    from gwfm.io import kinship
-
-    return kinship.kinship_files(settings.kinship_file)
-
-
 def _other_files(settings: RunSettings) -> list[str]:
     names = ("phenotypes", "covariates", "genes", "loci", "gene_map", "priors", "candidate_genes")
-    return [url for name in names if (url := getattr(settings, name))] + kinship_files(settings)
+    urls = [url for name in names if (url := getattr(settings, name))]
+    return urls + (kinship_files(settings.kinship_file) if settings.kinship_file else [])
 
 
 def _read_study(settings: RunSettings, genotypes: GenotypeSource) -> Study:
     study = read_phenotypes(settings, genotypes.samples, settings.trait)
     if settings.kinship_file is None:
         return study
-    from gwfm.io.kinship import kinship_coverage
-
     covered = kinship_coverage(settings.kinship_file, genotypes.samples)
     log.info("%d of %d genotyped samples are in the kinship matrix", covered.sum(), len(covered))
     traits = study.traits.copy()
@@ -184,11 +164,6 @@ def _design(study: Study, trait: str, settings: RunSettings) -> Design:
         return design
     ranks = pd.Series(design.values).rank().to_numpy()
     return replace(design, values=ndtri((ranks - 0.5) / len(ranks)), unit=1.0)
-
-
-def _match_genes(annotation: Annotation, chromosomes: list[str]) -> None:
-    labels = annotation.genes["chrom"].unique()
-    match_chromosomes(labels, chromosomes, annotation.url, annotation.aliases)
 
 
 def _relabel(regions: list[Region], chromosomes: list[str], settings: RunSettings) -> list[Region]:

@@ -7,11 +7,12 @@ import numpy as np
 
 from gwfm.arrays import Floats, Ints
 from gwfm.errors import InputError
+from gwfm.io.samples.kinship import read_kinship
 from gwfm.lmm.kinship import KinshipSum
-from gwfm.pipeline.batches import reads, split
-from gwfm.pipeline.keys import content_key
+from gwfm.pipeline.core.batches import reads, split
+from gwfm.pipeline.core.stages import Stages
+from gwfm.pipeline.core.work import Item, run_missing
 from gwfm.pipeline.run.workspace import Segment, Workspace
-from gwfm.pipeline.stages import Stages
 
 log = logging.getLogger(__name__)
 
@@ -25,41 +26,33 @@ SHARE_CORES_ABOVE = 2500
 """Samples above which a lone task is slow enough to be given idle cores."""
 
 
-def make_kinship(space: Workspace, stages: Stages, needed: Ints, supplied: str | None) -> str:
-    """Store a kinship matrix that covers the `needed` samples, and return its name."""
-    store, shelf = space.store, space.shelf("kinship")
+def make_kinship(space: Workspace, stages: Stages, needed: Ints, supplied: str | None) -> Item:
+    """Store a kinship matrix that covers the `needed` samples."""
+    store = space.store
     cover_all = supplied is None and len(needed) > _COVER_ALL_SHARE * store.n_samples
     samples = np.arange(store.n_samples) if cover_all else needed
-    key = content_key(space.kinship_key, samples)
-    name = f"{key}.npz"
-    if shelf.exists(name):
+    kinship = Item.named(space.shelf("kinship"), "matrix", space.kinship_key, samples)
+    size = max(_MIN_PART_VARIANTS, _PART_VARIANTS_PER_SAMPLE * len(samples))
+    stretches = split(
+        range(store.n_variants), min(2 * -(-store.n_variants // (2 * size)), _MAX_PARTS)
+    )
+    parts = {kinship.beside(f"part{rows.start}"): rows for rows in stretches}
+    if kinship.exists():
         log.info("Kinship: reusing the stored matrix")
+    elif supplied is not None:
+        stages.run("Kinship", [partial(_convert, space, samples, supplied, kinship)])
     else:
-        shelf.write_arrays(f"{key}-samples.npz", samples=samples)
-        if supplied is None:
-            _sum_genome(space, stages, key, len(samples))
-        else:
-            stages.run("Kinship", [partial(_convert, space, key, supplied)])
-    for leftover in shelf.names():
-        if leftover.startswith(f"{key}-"):
-            shelf.remove(leftover)
-    return name
+        tasks = [(part, partial(_sum_part, space, samples, parts[part], part)) for part in parts]
+        run_missing(stages, "Kinship", tasks, len(samples) > SHARE_CORES_ABOVE)
+        stages.run("Kinship sum", [partial(_sum_parts, samples, list(parts), kinship)])
+    for part in parts:
+        part.folder.remove(part.name)
+    return kinship
 
 
-def _sum_genome(space: Workspace, stages: Stages, key: str, n_samples: int) -> None:
-    size = max(_MIN_PART_VARIANTS, _PART_VARIANTS_PER_SAMPLE * n_samples)
-    genome = range(space.store.n_variants)
-    parts = split(genome, min(2 * -(-len(genome) // (2 * size)), _MAX_PARTS))
-    present = set(space.shelf("kinship").names())
-    tasks = [partial(_sum_part, space, key, p) for p in parts if _part_name(key, p) not in present]
-    stages.run("Kinship", tasks, share_cores=n_samples > SHARE_CORES_ABOVE)
-    (n_variants,) = stages.run("Kinship sum", [partial(_sum_parts, space, key, parts)])
-    log.info("Kinship of %d samples from %d variants", n_samples, n_variants)
-
-
-def kinship_among(space: Workspace, name: str, samples: Ints, segment: Segment) -> Floats:
+def kinship_among(space: Workspace, kinship: Item, samples: Ints, segment: Segment) -> Floats:
     """The lower triangle of K for `samples`, without the segment's variants if it is left out."""
-    stored = space.shelf("kinship").read_arrays(name)
+    stored = kinship.read()
     lower, n_variants = stored.pop("lower"), int(stored["n_variants"])
     if len(samples) < len(stored["samples"]):
         chosen = np.searchsorted(stored["samples"], samples)
@@ -75,43 +68,29 @@ def kinship_among(space: Workspace, name: str, samples: Ints, segment: Segment) 
     return lower
 
 
-def _part_name(key: str, part: range) -> str:
-    return f"{key}-{part.start}.npz"
-
-
-def _samples(space: Workspace, key: str) -> Ints:
-    return space.shelf("kinship").read_arrays(f"{key}-samples.npz")["samples"]
-
-
 def _sum(space: Workspace, samples: Ints, rows: range) -> KinshipSum:
-    store = space.store
     total = KinshipSum(samples, space.filters.min_maf, space.filters.max_missing)
-    for piece in reads(rows, store.n_samples):
+    for piece in reads(rows, space.store.n_samples):
         total.add(space.dosages(piece.start, piece.stop))
     return total
 
 
-def _sum_part(space: Workspace, key: str, part: range) -> None:
-    total = _sum(space, _samples(space, key), part)
-    shelf = space.shelf("kinship")
-    shelf.write_arrays(_part_name(key, part), lower=total.lower, n_variants=total.n_variants)
+def _sum_part(space: Workspace, samples: Ints, rows: range, part: Item) -> None:
+    total = _sum(space, samples, rows)
+    part.write(lower=total.lower, n_variants=total.n_variants)
 
 
-def _sum_parts(space: Workspace, key: str, parts: list[range]) -> int:
-    shelf = space.shelf("kinship")
-    total = shelf.read_arrays(_part_name(key, parts[0]))
+def _sum_parts(samples: Ints, parts: list[Item], kinship: Item) -> None:
+    total = parts[0].read()
     for part in parts[1:]:
-        for name, values in shelf.read_arrays(_part_name(key, part)).items():
+        for name, values in part.read().items():
             total[name] += values
-    shelf.write_arrays(f"{key}.npz", samples=_samples(space, key), **total)
-    return int(total["n_variants"])
+    kinship.write(samples=samples, **total)
+    log.info("Kinship of %d samples from %d variants", len(samples), total["n_variants"])
 
 
-def _convert(space: Workspace, key: str, supplied: str) -> None:
-    from gwfm.io.kinship import read_kinship
-
-    samples = _samples(space, key)
+def _convert(space: Workspace, samples: Ints, supplied: str, kinship: Item) -> None:
     matrix = read_kinship(supplied, space.store.samples)
     # On the scale of our own matrix, the search for h covers the same range.
     lower = matrix[np.ix_(samples, samples)] / np.nanmean(np.diagonal(matrix))
-    space.shelf("kinship").write_arrays(f"{key}.npz", samples=samples, lower=lower, n_variants=1)
+    kinship.write(samples=samples, lower=lower, n_variants=1)

@@ -4,11 +4,11 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from gwfm.io.regions import Region
+from gwfm.io.annotation.regions import Region
 from gwfm.pipeline.run.search import Search
 from gwfm.pipeline.run.workspace import WHOLE_GENOME, Segment, Trait, Workspace
 from gwfm.signals.search import signal_limit
-from gwfm.store.results import Row
+from gwfm.store.runs.results import Row
 
 
 @dataclass(frozen=True)

@@ -9,15 +9,15 @@ from gwfm.config.base import resolve_location
 from gwfm.config.cluster import ClusterSettings
 from gwfm.config.keywords import PathLike
 from gwfm.errors import InputError, Problems
-from gwfm.pipeline.execution import Execution, differences, execute
-from gwfm.pipeline.keys import content_key
+from gwfm.pipeline.core.execution import Execution, differences, execute
+from gwfm.pipeline.core.stages import Progress
+from gwfm.pipeline.core.work import content_key
 from gwfm.pipeline.run.result import RunResult
 from gwfm.pipeline.run.scan import remove_other_scans, scan_file_key
 from gwfm.pipeline.run.tables import OUTPUTS, SUMMARIES, publish
-from gwfm.pipeline.stages import Progress
 from gwfm.store.folder import Folder
-from gwfm.store.results import ASSOCIATIONS, EXCLUDED, Index, LocusEntry, Results, TraitEntry
-from gwfm.store.run_folder import RunFolder
+from gwfm.store.runs.folder import RunFolder
+from gwfm.store.runs.results import ASSOCIATIONS, EXCLUDED, Index, LocusEntry, Results, TraitEntry
 
 _INPUTS = {
     "genotypes": "genotypes",

@@ -10,10 +10,11 @@ from gwfm.arrays import Floats, Ints
 from gwfm.errors import InputError
 from gwfm.lmm.basis import Basis
 from gwfm.lmm.reml import fit_variance, without_kinship
-from gwfm.pipeline.batches import filled, grouped
+from gwfm.pipeline.core.batches import filled, grouped
+from gwfm.pipeline.core.stages import Stages
+from gwfm.pipeline.core.work import Item, missing
 from gwfm.pipeline.run.kinship import SHARE_CORES_ABOVE, kinship_among, make_kinship
-from gwfm.pipeline.run.workspace import Segment, Trait, Workspace, fit_name
-from gwfm.pipeline.stages import Stages
+from gwfm.pipeline.run.workspace import Segment, Trait, Workspace
 
 log = logging.getLogger(__name__)
 
@@ -31,11 +32,12 @@ def fit_models(
     groups = sorted(by_basis.values(), key=lambda group: -group[0].n_basis)
     work = [(group, segment) for group in groups for segment in space.segments()]
     _decompose_missing(space, stages, [(g[0], segment) for g, segment in work], supplied_kinship)
-    fitted = set(space.shelf("fits").names())
+    fits = [(trait, segment) for group, segment in work for trait in group]
+    unfitted = missing(fits, lambda fit: [space.fit_item(*fit)])
     tasks = [
         partial(_fit, space, batch, segment)
-        for group, segment in work
-        for batch in filled((t for t in group if fit_name(t, segment) not in fitted), _fit_share)
+        for (_, segment), own in grouped(unfitted, lambda f: (f[0].samples_key, f[1])).items()
+        for batch in filled((trait for trait, _ in own), _fit_share)
     ]
     stages.run("REML", tasks)
 
@@ -47,18 +49,16 @@ def _fit_share(trait: Trait) -> float:
 def _decompose_missing(
     space: Workspace, stages: Stages, bases: list[tuple[Trait, Segment]], supplied: str | None
 ) -> None:
-    present = set(space.shelf("bases").names())
-    missing = [basis for basis in bases if space.basis_name(*basis) not in present]
-    if not missing:
+    if not (bases := missing(bases, lambda basis: [space.basis_item(*basis)])):
         log.info("Kinship: reusing the stored decompositions")
         return
     if space.survey.kinship == "none":
-        stages.run("Weights", [partial(_decompose, space, None, *basis, None) for basis in missing])
+        stages.run("Weights", [partial(_weigh, space, *basis) for basis in bases])
         return
-    sample_sets = [_members(space, trait)[0] for trait in {trait for trait, _ in missing}]
+    sample_sets = [_members(space, trait)[0] for trait in {trait for trait, _ in bases}]
     needed = np.unique(np.concatenate(sample_sets))
     kinship = make_kinship(space, stages, needed, supplied)
-    tasks = [partial(_decompose, space, kinship, *basis, supplied) for basis in missing]
+    tasks = [partial(_decompose, space, kinship, *basis, supplied) for basis in bases]
     stages.run("Eigendecomposition", tasks, share_cores=len(needed) > SHARE_CORES_ABOVE)
 
 
@@ -68,14 +68,17 @@ def _members(space: Workspace, trait: Trait) -> tuple[Ints, Floats | None]:
     return design["basis"], design.get("weights")
 
 
+def _weigh(space: Workspace, trait: Trait, segment: Segment) -> None:
+    samples, weights = _members(space, trait)
+    scales = np.ones(len(samples)) if weights is None else np.sqrt(weights)
+    space.basis_item(trait, segment).write(samples=samples, vectors=scales.astype(np.float32))
+
+
 def _decompose(
-    space: Workspace, kinship: str | None, trait: Trait, segment: Segment, supplied: str | None
+    space: Workspace, kinship: Item, trait: Trait, segment: Segment, supplied: str | None
 ) -> None:
     samples, weights = _members(space, trait)
-    if kinship is None:
-        basis = Basis.without_kinship(samples, weights)
-    else:
-        basis = Basis.of(kinship_among(space, kinship, samples, segment), samples, weights)
+    basis = Basis.of(kinship_among(space, kinship, samples, segment), samples, weights)
     if (basis.variances - basis.values).sum() > _MAX_NEGATIVE_SHARE * basis.variances.sum():
         raise InputError(
             f"{supplied} is not a covariance matrix: it has large negative eigenvalues. "
@@ -83,7 +86,7 @@ def _decompose(
         )
     arrays = {"samples": samples, "values": basis.values, "vectors": basis.vectors}
     arrays |= {} if weights is None else {"weights": weights}
-    space.shelf("bases").write_arrays(space.basis_name(trait, segment), **arrays)
+    space.basis_item(trait, segment).write(**arrays)
 
 
 def _fit(space: Workspace, traits: list[Trait], segment: Segment) -> None:

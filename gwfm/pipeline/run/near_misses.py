@@ -11,7 +11,7 @@ from gwfm.lmm.wald import p_value, score_log_p, score_threshold
 from gwfm.pipeline.run.workspace import Trait, Workspace
 from gwfm.signals.search import Part, SignalSearch
 from gwfm.signals.span import marker_gap
-from gwfm.store.results import Row
+from gwfm.store.runs.results import Row
 
 _CLOSE_FACTOR = 10
 _MOST_PEAKS = 1000

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
+from distributed.system import memory_limit
 
-from gwfm.cluster.memory import memory_limit
 from gwfm.config.run import RunSettings
 from gwfm.errors import InputError
-from gwfm.pipeline.batches import rows_per_read
+from gwfm.pipeline.core.batches import rows_per_read
 from gwfm.pipeline.run.inputs import Inputs
 from gwfm.pipeline.run.scan import SCORES_PER_TASK
 

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import pandas as pd
 
-from gwfm.io.tsv import read_tsv
-from gwfm.pipeline.run.tables import NEAR_MISS_COLUMNS, table_name
-from gwfm.store.run_folder import RunFolder
+from gwfm.io.text.tsv import read_stored_table, stored_table
+from gwfm.pipeline.run.tables import NEAR_MISS_COLUMNS
+from gwfm.store.runs.folder import RunFolder
 
 
 @dataclass(frozen=True)
@@ -16,28 +16,14 @@ class RunResult:
 
     out: str
 
-    @cached_property
-    def genes(self) -> pd.DataFrame:
-        return self._read("genes")
-
-    @cached_property
-    def loci(self) -> pd.DataFrame:
-        return self._read("loci")
-
-    @cached_property
-    def variants(self) -> pd.DataFrame:
-        return self._read("variants")
-
-    @cached_property
-    def traits(self) -> pd.DataFrame:
-        return self._read("traits")
+    genes = stored_table("genes")
+    loci = stored_table("loci")
+    variants = stored_table("variants")
+    traits = stored_table("traits")
 
     @cached_property
     def near_misses(self) -> pd.DataFrame:
         """Empty for a run of format 1, which kept none."""
         if RunFolder(self.out).record()["format_version"] == 1:
             return pd.DataFrame(columns=NEAR_MISS_COLUMNS)
-        return self._read("near_misses")
-
-    def _read(self, table: str) -> pd.DataFrame:
-        return read_tsv(RunFolder(self.out).read_bytes(table_name(table)))
+        return read_stored_table(self.out, "near_misses")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pyarrow as pa
@@ -13,13 +14,13 @@ from gwfm.lmm.filters import Verdict
 from gwfm.lmm.model import TraitModel
 from gwfm.lmm.scan import Scanner, Scores
 from gwfm.lmm.wald import effects
-from gwfm.pipeline.batches import filled, grouped, reads
+from gwfm.pipeline.core.batches import filled, grouped, reads
+from gwfm.pipeline.core.stages import Stages
+from gwfm.pipeline.core.work import Item, missing
 from gwfm.pipeline.run.kinship import SHARE_CORES_ABOVE
 from gwfm.pipeline.run.workspace import Segment, Trait, Workspace, block_name
-from gwfm.pipeline.stages import Stages
-from gwfm.store.folder import Folder
-from gwfm.store.results import ASSOCIATIONS, EXCLUDED
-from gwfm.store.run_folder import RunFolder
+from gwfm.store.runs.folder import RunFolder
+from gwfm.store.runs.results import ASSOCIATIONS, EXCLUDED
 
 SCORES_PER_TASK = 4_000_000
 """Traits times variants that one task holds in memory."""
@@ -35,21 +36,21 @@ _REASONS = pa.array([verdict.label for verdict in Verdict])
 
 def scan_genome(space: Workspace, stages: Stages, traits: Sequence[Trait], publish: bool) -> None:
     """With `publish`, users get the statistics as well as the later stages."""
-    scanned = published = _stems(space.shelf("scans"))
-    for dataset in (ASSOCIATIONS, EXCLUDED) if publish else ():
-        published = published & _stems(space.folder / dataset)
 
-    def is_done(trait: Trait, block: range) -> bool:
-        return block_name(trait, block) in (scanned if trait.sites else published)
+    def items(trait: Trait, block: range) -> list[Item]:
+        datasets = (ASSOCIATIONS, EXCLUDED) if publish and not trait.sites else ()
+        name = f"{block_name(trait, block)}.parquet"
+        return [space.scan_item(trait, block), *(Item(space.folder / d, name) for d in datasets)]
 
+    blocks = [(segment, block) for segment in space.segments() for block in space.blocks(segment)]
+    pending = set(missing(product(traits, [b for _, b in blocks]), lambda pair: items(*pair)))
     # Last digits depend on a batch's shape, so one that was cut short is scored whole again.
     tasks = [
-        partial(_scan, space, batch, missing, segment, block, publish)
+        partial(_scan, space, batch, wanted, segment, block, publish)
         for group in grouped(traits, lambda trait: trait.samples_key).values()
-        for segment in space.segments()
-        for block in space.blocks(segment)
+        for segment, block in blocks
         for batch in filled(group, partial(_share, block))
-        if (missing := [i for i, trait in enumerate(batch) if not is_done(trait, block)])
+        if (wanted := [i for i, trait in enumerate(batch) if (trait, block) in pending])
     ]
     largest = max(trait.n_basis for trait in traits)
     stages.run("Scan", tasks, share_cores=largest > SHARE_CORES_ABOVE)
@@ -70,10 +71,6 @@ def scan_file_key(name: str) -> str | None:
     return match[1] if match else None
 
 
-def _stems(folder: Folder) -> set[str]:
-    return {name.split(".")[0] for name in folder.names()}
-
-
 def _share(block: range, trait: Trait) -> float:
     probes = 1 + trait.n_basis - trait.df
     most_traits = max(_TRAITS_PER_TASK, trait.n_basis**2 / _PAIRS_PER_TRAIT)
@@ -84,24 +81,24 @@ def _share(block: range, trait: Trait) -> float:
 def _scan(
     space: Workspace,
     traits: list[Trait],
-    missing: list[int],
+    wanted: list[int],
     segment: Segment,
     block: range,
     publish: bool,
 ) -> None:
-    """Only the traits at the indices `missing` are written."""
+    """Only the traits at the indices `wanted` are written."""
     store = space.store
     models = [space.model(trait, segment) for trait in traits]
     scanner = Scanner(models, space.filters, len(block))
     pieces = reads(block, store.n_samples)
     scores = Scores.joined([scanner.scan(space.dosages(p.start, p.stop)) for p in pieces])
     variants = store.variants(block.start, block.stop) if publish else None
-    for index in missing:
+    for index in wanted:
         trait, model = traits[index], models[index]
         name = block_name(trait, block)
         if variants is not None and not trait.sites:
             _publish(space.folder, f"{name}.parquet", trait.name, variants, scores[index], model)
-        space.shelf("scans").write_arrays(f"{name}.npz", **vars(scores[index]))
+        space.scan_item(trait, block).write(**vars(scores[index]))
 
 
 def _publish(

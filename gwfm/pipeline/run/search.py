@@ -7,28 +7,26 @@ from functools import partial
 import numpy as np
 
 from gwfm.arrays import Floats, Ints
+from gwfm.finemapping import fitted
 from gwfm.lmm.filters import Verdict
 from gwfm.lmm.genotypes import fill_missing, heterozygosity, uncentred_probes
-from gwfm.pipeline.batches import filled, grouped, reads, table_reads
-from gwfm.pipeline.keys import content_key
+from gwfm.pipeline.core.batches import filled, grouped, reads, table_reads
+from gwfm.pipeline.core.stages import Stages
+from gwfm.pipeline.core.work import Item, content_key, missing
 from gwfm.pipeline.run.near_misses import near_miss_rows
 from gwfm.pipeline.run.scan import SCORES_PER_TASK
 from gwfm.pipeline.run.trait_summary import summarise_trait, variant_names
 from gwfm.pipeline.run.workspace import WHOLE_GENOME, Segment, Trait, Workspace
-from gwfm.pipeline.stages import Stages
 from gwfm.signals.background import weigh_background
 from gwfm.signals.modes import mode_weights
 from gwfm.signals.search import Part, Signal, SignalSearch
 from gwfm.signals.threshold import Threshold
 from gwfm.signals.visit import Visit
-from gwfm.store.genotypes import GenotypeStore
-from gwfm.store.results import Row
+from gwfm.store.genotypes.reader import GenotypeStore
+from gwfm.store.runs.results import Row
 
 _TRAITS_PER_TASK = 48
 _ABSENT_SAMPLES_PER_TASK = 2000
-# Females who pass for males have two copies of a common haplotype, so X's variants mark them, and
-# can pick up this share of a difference between the sexes.
-_LEAK_OF_INFERRED_SEX = 0.02
 
 
 @dataclass(frozen=True)
@@ -51,14 +49,13 @@ def search_genome(
     space: Workspace, stages: Stages, traits: Sequence[Trait], alpha: float
 ) -> list[Search]:
     shelf = space.shelf("searches")
-    done = set(shelf.names())
     n_variants = space.store.n_variants
 
     def share(trait: Trait) -> float:
         absent = (trait.n_basis - trait.n_lines) / _ABSENT_SAMPLES_PER_TASK
         return max(n_variants / SCORES_PER_TASK, 1 / _TRAITS_PER_TASK + absent)
 
-    pending = [trait for trait in traits if f"{_key(space, trait, alpha)}.json" not in done]
+    pending = missing(traits, lambda trait: [Item(shelf, f"{_key(space, trait, alpha)}.json")])
     tasks = [
         partial(_search, space, batch, alpha)
         for group in grouped(pending, lambda trait: trait.samples_key).values()
@@ -120,7 +117,7 @@ class _TraitSearch:
                 own, h = slice(start, stop), space.fit(trait, segment)["h"]
                 part = Part(start, scores[own], has_modes[own], chromosomes, segment.left_out, h)
                 if trait.sex_chi_square:
-                    share = np.float32(_LEAK_OF_INFERRED_SEX * trait.sex_chi_square)
+                    share = np.float32(fitted.LEAK_OF_INFERRED_SEX * trait.sex_chi_square)
                     part.allowance = share * space.judged_sex(range(start, stop))
                 self.parts[segment] = part
 

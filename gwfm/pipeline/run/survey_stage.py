@@ -1,29 +1,25 @@
 """The survey stage: what a sample of the variants says about the samples and the genome."""
 
-import logging
 from dataclasses import asdict, dataclass
 from functools import partial
 
 import numpy as np
 
 from gwfm.arrays import Floats, Ints
-from gwfm.cluster.tasks import blas
-from gwfm.io.chromosomes import chromosome_key
+from gwfm.io.annotation.chromosomes import chromosome_key
 from gwfm.lmm.filters import Filters, Verdict, count_alleles, judge, shows_modes
 from gwfm.lmm.genotypes import centred, fill_missing, heterozygosity, of_samples
 from gwfm.panel.ancestry import Ancestry
 from gwfm.panel.clones import find_lines
 from gwfm.panel.sex import Hemizygosity, find_hemizygosity
 from gwfm.panel.structure import Structure, find_structure
-from gwfm.pipeline.keys import content_key
+from gwfm.pipeline.core.stages import Stages
+from gwfm.pipeline.core.work import Item, content_key, run_missing
 from gwfm.pipeline.run.survey import Kinship, Survey, load_survey
-from gwfm.pipeline.stages import Stages
 from gwfm.signals.modes import mode_weights
 from gwfm.signals.threshold import Threshold, independent_tests
 from gwfm.store.folder import Folder
-from gwfm.store.genotypes import GenotypeStore
-
-log = logging.getLogger(__name__)
+from gwfm.store.genotypes.reader import GenotypeStore
 
 _VARIANTS_READ, _VARIANTS_KEPT = 3072, 1024
 _LEAST_MAF, _MOST_MISSING = 0.05, 0.5
@@ -51,21 +47,13 @@ class Request:
         return content_key(self.store.digest, asdict(self.filters), self.kinship, self.male)
 
 
-def survey_panel(shelf: Folder, stages: Stages, request: Request, is_local: bool) -> Survey:
-    """A local run surveys before it starts its workers, whose kind depends on what it finds."""
-    task = partial(_survey, shelf, request)
-    if shelf.exists(f"{request.key}.npz"):
-        log.info("Survey: reusing the stored one")
-    elif is_local:
-        # On one thread, as a worker has, the last digits do not depend on the machine.
-        with blas().limit(limits=1):
-            stages.run_here("Survey", task)
-    else:
-        stages.run("Survey", [task])
+def survey_panel(shelf: Folder, stages: Stages, request: Request) -> Survey:
+    item = Item(shelf, f"{request.key}.npz")
+    run_missing(stages, "Survey", [(item, partial(_survey, request, item))])
     return load_survey(shelf, request.key)
 
 
-def _survey(shelf: Folder, request: Request) -> None:
+def _survey(request: Request, result: Item) -> None:
     store = request.store
     single, male = _find_sex(store, request.male)
     chromosome, frequency, deviations, call_rates = _sample_genome(store, list(single))
@@ -83,8 +71,7 @@ def _survey(shelf: Folder, request: Request) -> None:
     whitening = unrelated if kinship in ("loco", "none") or structure.is_short else related
     weights = mode_weights(structure.is_cross, kinship == "region")
     is_declared = np.isfinite(request.male)
-    shelf.write_arrays(
-        f"{request.key}.npz",
+    result.write(
         structure=list(asdict(structure).values()),
         kinship=kinship,
         lines=lines,

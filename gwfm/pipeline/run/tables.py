@@ -12,11 +12,11 @@ from typing import Any
 import pandas as pd
 
 from gwfm.errors import GwfmError, some
-from gwfm.io.tsv import tsv_bytes
-from gwfm.pipeline.execution import Execution
-from gwfm.pipeline.report import write_report
-from gwfm.store.results import ASSOCIATIONS, EXCLUDED, Index, LocusEntry, Results, Row
-from gwfm.store.run_folder import REPORT
+from gwfm.io.text.tsv import tsv_bytes
+from gwfm.pipeline.core.execution import Execution
+from gwfm.pipeline.report.stage import write_report
+from gwfm.store.runs.folder import REPORT
+from gwfm.store.runs.results import ASSOCIATIONS, EXCLUDED, Index, LocusEntry, Results, Row
 
 log = logging.getLogger(__name__)
 

@@ -15,8 +15,8 @@ from gwfm.signals.candidates import LEVELS
 from gwfm.signals.screen import genotype_shares
 from gwfm.signals.search import SignalSearch
 from gwfm.signals.tail import rough_discount
-from gwfm.store.genotypes import GenotypeStore
-from gwfm.store.results import Results, Row
+from gwfm.store.genotypes.reader import GenotypeStore
+from gwfm.store.runs.results import Results, Row
 
 _UNPLACED_CHECKED = 200
 _UNPLACED_NAMED = 10

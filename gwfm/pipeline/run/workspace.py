@@ -13,12 +13,14 @@ from gwfm.lmm.filters import Filters, Verdict, shows_modes
 from gwfm.lmm.model import RotatedTrait, TraitModel
 from gwfm.lmm.reml import VarianceFit
 from gwfm.lmm.scan import Scores
-from gwfm.pipeline.batches import split
+from gwfm.lmm.whitening import Identity, Whitening
+from gwfm.pipeline.core.batches import split
+from gwfm.pipeline.core.work import Item
 from gwfm.pipeline.run.survey import SURVEYS, Survey, load_survey
 from gwfm.store.folder import Folder
-from gwfm.store.genotypes import GenotypeStore, open_store
-from gwfm.store.results import Row
-from gwfm.store.run_folder import RunFolder
+from gwfm.store.genotypes.reader import GenotypeStore, open_store
+from gwfm.store.runs.folder import RunFolder
+from gwfm.store.runs.results import Row
 
 # These three name the stored scans, so they are part of the run folder's format.
 # A task's variants: enough to repay its set-up, which grows with the samples.
@@ -156,12 +158,19 @@ class Workspace:
         count = max(1, -(-len(segment.rows) // size))
         return split(segment.rows, count if self.loco else count + count % 2)
 
-    def basis_name(self, trait: Trait, segment: Segment) -> str:
-        return f"{self.kinship_key}-{trait.samples_key}-{segment.name}.npz"
+    def basis_item(self, trait: Trait, segment: Segment) -> Item:
+        name = f"{self.kinship_key}-{trait.samples_key}-{segment.name}.npz"
+        return Item(self.shelf("bases"), name)
 
-    def basis(self, trait: Trait, segment: Segment) -> Basis:
+    def fit_item(self, trait: Trait, segment: Segment) -> Item:
+        return Item(self.shelf("fits"), f"{trait.key}-{segment.name}.json")
+
+    def scan_item(self, trait: Trait, block: range) -> Item:
+        return Item(self.shelf("scans"), f"{block_name(trait, block)}.npz")
+
+    def basis(self, trait: Trait, segment: Segment) -> Whitening:
         with _BASIS_LOCK:
-            return _load_basis(self.shelf("bases"), self.basis_name(trait, segment))
+            return _load_basis(self.basis_item(trait, segment))
 
     def rotate(self, trait: Trait, segment: Segment) -> RotatedTrait:
         design = self.shelf("designs").read_arrays(trait.design_name)
@@ -177,10 +186,10 @@ class Workspace:
         with shelf.writer(_rotation_name(trait, segment)) as handle:
             np.save(handle, rotated.own_rows)
         facts = {**asdict(fit), "rotation": {"scale": rotated.scale, "absent": absent}}
-        shelf.write_json(fit_name(trait, segment), facts)
+        shelf.write_json(self.fit_item(trait, segment).name, facts)
 
     def fit(self, trait: Trait, segment: Segment) -> Row:
-        return dict(self.shelf("fits").read_json(fit_name(trait, segment)))
+        return dict(self.shelf("fits").read_json(self.fit_item(trait, segment).name))
 
     def model(self, trait: Trait, segment: Segment, h: float | None = None) -> TraitModel:
         """With the scan's h, unless another is given."""
@@ -201,15 +210,11 @@ class Workspace:
         parts = []
         for block in (block for segment in self.segments() for block in self.blocks(segment)):
             if block.start < rows.stop and rows.start < block.stop:
-                arrays = self.shelf("scans").read_arrays(f"{block_name(trait, block)}.npz")
+                arrays = self.scan_item(trait, block).read()
                 # Format 1 has no scores of heterozygosity.
                 scores = Scores(**{"heterozygous": np.zeros_like(arrays["z"])} | arrays)
                 parts.append(scores[max(rows.start - block.start, 0) : rows.stop - block.start])
         return Scores.joined(parts)
-
-
-def fit_name(trait: Trait, segment: Segment) -> str:
-    return f"{trait.key}-{segment.name}.json"
 
 
 def _rotation_name(trait: Trait, segment: Segment) -> str:
@@ -230,5 +235,8 @@ _BASIS_LOCK = threading.Lock()
 
 
 @lru_cache(maxsize=2)
-def _load_basis(shelf: Folder, name: str) -> Basis:
-    return Basis(**shelf.read_arrays(name))
+def _load_basis(item: Item) -> Whitening:
+    arrays = item.read()
+    if arrays["vectors"].ndim == 1:
+        return Identity(arrays["samples"], arrays["vectors"])
+    return Basis(**arrays)

@@ -9,8 +9,8 @@ from gwfm.arrays import Flags, Floats, Ints
 from gwfm.config.load import ConfigPath, load_settings
 from gwfm.config.simulate import SimulateKeywords, SimulateSettings
 from gwfm.errors import InputError
-from gwfm.finemapping.territories import find_territories
-from gwfm.io.tsv import read_tsv, tsv_bytes
+from gwfm.finemapping.genes.territories import find_territories
+from gwfm.io.text.tsv import read_tsv, tsv_bytes
 from gwfm.lmm.genotypes import centred, fill_missing
 from gwfm.lmm.kinship import KinshipSum
 from gwfm.pipeline.simulate.folder import (
@@ -24,7 +24,7 @@ from gwfm.pipeline.simulate.folder import (
 from gwfm.pipeline.simulate.panel import Panel, check_simulated_calls, open_panel
 from gwfm.pipeline.simulate.replica import write_replica
 from gwfm.simulation.replica_design import PEOPLE, VARIANTS
-from gwfm.simulation.traits import Background, Candidates, Trait, draw_trait
+from gwfm.simulation.traits import Background, CausalPool, PlantedTrait, draw_trait
 from gwfm.store.folder import Folder
 
 MOST_MISSING = 0.1
@@ -128,7 +128,7 @@ def _draw_traits(
     background: Background,
     settings: SimulateSettings,
     rng: np.random.Generator,
-) -> dict[str, Trait]:
+) -> dict[str, PlantedTrait]:
     everyone = np.arange(panel.n_samples)
 
     def read(candidate: int) -> Floats:
@@ -136,14 +136,16 @@ def _draw_traits(
         return np.asarray(centred(panel.dosages(row, row + 1), everyone)[0], float)
 
     chromosome, gene = (pd.factorize(table[name])[0] for name in ("chrom", "gene_id"))
-    candidates = Candidates(chromosome, table["marker"].to_numpy(), gene, read)
+    candidates = CausalPool(chromosome, table["marker"].to_numpy(), gene, read)
     return {
         f"trait{number + 1}": draw_trait(int(causal), candidates, background, settings, rng)
         for number, causal in enumerate(np.resize(settings.causal, settings.traits))
     }
 
 
-def _truth_table(traits: dict[str, Trait], candidates: pd.DataFrame, hidden: bool) -> pd.DataFrame:
+def _truth_table(
+    traits: dict[str, PlantedTrait], candidates: pd.DataFrame, hidden: bool
+) -> pd.DataFrame:
     """A row for each causal variant. A trait with none gets one row, with only its name."""
     described = ["variant", "chrom", "position", "effect_allele", "frequency", "gene", "gene_id"]
     effects = [(name, effect) for name, trait in traits.items() for effect in trait.effects]

@@ -4,13 +4,13 @@ import os
 
 from gwfm.config.base import resolve_location
 from gwfm.errors import InputError
+from gwfm.pipeline.core.stages import Progress
 from gwfm.pipeline.run.api import run
 from gwfm.pipeline.run.tables import OUTPUTS
 from gwfm.pipeline.simulate.api import simulate
 from gwfm.pipeline.simulate.folder import RECORD, TRUTH
 from gwfm.pipeline.simulate.score import Score, score
-from gwfm.pipeline.stages import Progress
-from gwfm.store.run_folder import RunFolder
+from gwfm.store.runs.folder import RunFolder
 
 INPUTS = "simulated"
 

@@ -1,6 +1,5 @@
 """The folder that a simulation is written to."""
 
-import json
 import logging
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,12 +7,13 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+import tomli_w
 
 from gwfm.arrays import Ints
 from gwfm.config.simulate import SimulateSettings
 from gwfm.errors import InputError
 from gwfm.io.genotypes.bed import write_bed
-from gwfm.io.tsv import tsv_bytes
+from gwfm.io.text.tsv import tsv_bytes
 from gwfm.pipeline.simulate.panel import Panel
 from gwfm.store.folder import Folder, is_remote
 from gwfm.version import __version__
@@ -89,10 +89,8 @@ def write_study(
 def finish(
     folder: Folder, command: Literal["run", "graph"], inputs: dict[str, Any], truth: pd.DataFrame
 ) -> Simulation:
-    # A JSON string or list of strings is also valid TOML.
-    lines = [f"{key} = {json.dumps(v, ensure_ascii=False)}\n" for key, v in inputs.items() if v]
     config = f"{command}.toml"
-    folder.write_bytes(config, "".join(lines).encode())
+    folder.write_bytes(config, tomli_w.dumps({k: v for k, v in inputs.items() if v}).encode())
     genotypes, phenotypes, genes = (inputs[name] for name in ("genotypes", "phenotypes", "genes"))
     return Simulation(
         folder.url, genotypes, phenotypes, genes, command, folder.locate(config), truth

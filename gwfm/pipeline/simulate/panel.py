@@ -12,12 +12,14 @@ import pandas as pd
 from gwfm.arrays import Floats
 from gwfm.config.simulate import MOST_SAMPLES, SimulateSettings
 from gwfm.errors import InputError
-from gwfm.io.chromosomes import align_genes
-from gwfm.io.genes import read_genes
-from gwfm.pipeline.importing import describe_genotypes, import_genotypes
+from gwfm.io.annotation.alignment import align_genes
+from gwfm.io.annotation.genes import read_genes
+from gwfm.io.genotypes.formats import open_genotypes
+from gwfm.pipeline.core.importing import import_genotypes
 from gwfm.simulation.genome import draw_genes, draw_sites
 from gwfm.simulation.population import POPULATIONS
-from gwfm.store.genotypes import is_store, open_store
+from gwfm.store.genotypes.manifest import is_store
+from gwfm.store.genotypes.reader import open_store
 
 CALLS_PER_BLOCK = 4_000_000
 MOST_SIMULATED_CALLS = 1_000_000_000
@@ -84,7 +86,7 @@ def _simulated_panel(settings: SimulateSettings, rng: np.random.Generator) -> Pa
 
 def _users_panel(settings: SimulateSettings, genes: str, scratch_store: str) -> Panel:
     files = settings.genotypes
-    samples = describe_genotypes(files, settings.positions).samples
+    samples = open_genotypes(files, settings.positions).samples
     _check_size(samples.count, settings.traits)
     annotation = read_genes(genes, settings.gene_type)
     if len(files) == 1 and is_store(files[0]):

@@ -6,8 +6,8 @@ import numpy as np
 
 from gwfm.errors import InputError
 from gwfm.io.genotypes.bed import write_bed
-from gwfm.io.tsv import tsv_bytes
-from gwfm.pipeline.batches import reads
+from gwfm.io.text.tsv import tsv_bytes
+from gwfm.pipeline.core.batches import reads
 from gwfm.simulation.replica_design import PEOPLE, VARIANTS
 from gwfm.simulation.replica_genotypes import Cohort, draw_cohort
 from gwfm.simulation.replica_phenotypes import draw_phenotypes

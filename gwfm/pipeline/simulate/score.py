@@ -8,7 +8,7 @@ import pandas as pd
 from gwfm.config.base import resolve_location
 from gwfm.errors import InputError, some
 from gwfm.io.remote import local_copy
-from gwfm.io.tsv import read_tsv
+from gwfm.io.text.tsv import read_tsv
 from gwfm.pipeline.run.result import RunResult
 from gwfm.simulation.scoring import (
     calibrate,

@@ -3,15 +3,13 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-import numpy as np
-
 from gwfm.reporting import wording
-from gwfm.reporting.figures import colours
-from gwfm.reporting.figures.font import fitted
-from gwfm.reporting.figures.panel import Panel
-from gwfm.reporting.figures.sheet import NORMAL, SMALL, WIDTH, Sheet
+from gwfm.reporting.figures import style
+from gwfm.reporting.figures.labels import fitted
+from gwfm.reporting.figures.layout import WIDTH, add_axes, new_figure, write
+from gwfm.reporting.figures.style import NORMAL, SMALL, ReportFigure
 from gwfm.reporting.graph_findings import GraphFindings
-from gwfm.store.results import Row
+from gwfm.store.runs.results import Row
 
 _COLUMNS = 3
 _MOST_PANELS = 12
@@ -31,33 +29,31 @@ def case_rates(findings: GraphFindings) -> Cases:
     return rates
 
 
-def draw_distributions(rates: Cases) -> Sheet:
+def draw_distributions(rates: Cases) -> ReportFigure:
     shown = list(rates.values())[:_MOST_PANELS]
     depth = 0.6 + _BAR * min(max(map(len, shown)), _MOST_LEVELS)
-    sheet = Sheet(0.8 + depth * -(-len(shown) // _COLUMNS))
     cut = len(rates) > len(shown) or max(map(len, shown)) > _MOST_LEVELS
-    sheet.title(
+    figure = new_figure(
+        0.8 + depth * -(-len(shown) // _COLUMNS),
         "The chance of being a case",
         "From the fitted model, at each level of a directly linked variable."
         + " distributions.tsv has the rest." * cut,
     )
     for index, rows in enumerate(shown):
         row, column = divmod(index, _COLUMNS)
-        _bars(sheet, 0.12 + column * WIDTH / _COLUMNS, 0.95 + row * depth, rows[:_MOST_LEVELS])
-    return sheet
+        _bars(figure, 0.12 + column * WIDTH / _COLUMNS, 0.95 + row * depth, rows[:_MOST_LEVELS])
+    return figure
 
 
-def _bars(sheet: Sheet, left: float, top: float, rows: Sequence[Row]) -> None:
-    outcome, given = (
-        fitted(rows[0][name], 1.55, NORMAL, bold=True) for name in ("outcome", "given")
-    )
-    sheet.text(left, top, f"{outcome}, by {given}", NORMAL, bold=True)
-    y = top + 0.05 + _BAR * np.arange(1, len(rows) + 1)
-    panel = Panel(sheet, left + 1.35, left + 2.85, y[0], y[-1], (0, 1))
-    ends = panel.x([row["probability"] for row in rows])
-    sheet.boxes((panel.left, y - 0.08, panel.right, y + 0.08), colours.GRID)
-    sheet.boxes((panel.left, y - 0.08, ends, y + 0.08), colours.ACCENT)
-    for row, height in zip(rows, y, strict=True):
+def _bars(figure: ReportFigure, left: float, top: float, rows: Sequence[Row]) -> None:
+    outcome, given = (fitted(rows[0][name], 1.55, NORMAL, "bold") for name in ("outcome", "given"))
+    write(figure, left, top, f"{outcome}, by {given}", size=NORMAL, weight="bold")
+    across, down = (left + 1.35, left + 2.85), (top + 0.18, top + 0.18 + _BAR * len(rows))
+    axes = add_axes(figure, across, down, (0, 1), (len(rows) - 0.5, -0.5))
+    axes.set_axis_off()
+    axes.barh(range(len(rows)), 1, 0.6, color=style.GRID)
+    axes.barh(range(len(rows)), [row["probability"] for row in rows], 0.6, color=style.ACCENT)
+    for y, row in enumerate(rows):
         level = fitted(str(row["given_level"]), 1.25, SMALL)
-        sheet.text(panel.left - 0.07, height, level, colour=colours.MUTED, align="right")
-        sheet.text(panel.right + 0.07, height, wording.percent(row["probability"]), SMALL)
+        axes.text(-0.05, y, level, color=style.MUTED, ha="right", va="center")
+        axes.text(1.05, y, wording.percent(row["probability"]), va="center")

@@ -3,17 +3,20 @@
 from collections.abc import Sequence
 
 import numpy as np
+from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from gwfm.arrays import Floats, Ints
 from gwfm.reporting import wording
-from gwfm.reporting.figures.panel import Limits, Panel
+from gwfm.reporting.figures.labels import inches_of, plain, text_width
+from gwfm.reporting.figures.layout import x_axis
+from gwfm.reporting.figures.style import SMALL
 
 _GAPS = 0.06
 _NARROWEST_NAMED = 0.004
 
 
-class Genome:
+class GenomeAxis:
     """Each chromosome spans the positions that are given for it, and one with none is left out."""
 
     def __init__(self, names: Sequence[str], chromosome: Ints, position: Ints) -> None:
@@ -28,18 +31,21 @@ class Genome:
         gap = _GAPS * lengths.sum() / max(len(lengths), 6)
         self.ends = np.cumsum(lengths + gap)
         self.starts = self.ends - lengths
-        self.limits: Limits = (0, float(self.ends[-1] + gap))
+        self.limits = (0.0, float(self.ends[-1] + gap))
         self._shift = np.zeros(len(names))
         self._shift[self.present] = self.starts - first[self.present]
 
     def place(self, chromosome: ArrayLike, position: ArrayLike) -> Floats:
         return np.asarray(self._shift[np.asarray(chromosome, np.intp)] + np.asarray(position))
 
-    def label(self, panel: Panel) -> None:
-        wide = self.ends - self.starts >= min(
-            _NARROWEST_NAMED * self.limits[1], (self.ends - self.starts).max()
-        )
-        names = (wording.bare_chromosome(self.names[index]) for index in self.present[wide])
-        labels = [wording.shortened(name, 14) for name in names]
-        middles = (self.starts + self.ends)[wide] / 2
-        panel.x_axis("Chromosome", zip(middles.tolist(), labels, strict=True), marks=False)
+    def label(self, axes: Axes) -> None:
+        """A name that would touch the one before it is left out."""
+        widths, scale = self.ends - self.starts, self.limits[1] / inches_of(axes)[0]
+        ticks, free_from = {}, -np.inf
+        for index in np.flatnonzero(widths >= min(_NARROWEST_NAMED * self.limits[1], widths.max())):
+            name = plain(wording.bare_chromosome(self.names[self.present[index]]), 14)
+            middle, half = self.ends[index] - widths[index] / 2, scale * text_width(name, SMALL) / 2
+            if middle - half >= free_from:
+                ticks[middle], free_from = name, middle + half + 0.035 * scale
+        x_axis(axes, "Chromosome")
+        axes.set_xticks(list(ticks), list(ticks.values()), parse_math=False)

@@ -2,16 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.patches import PathPatch
+from matplotlib.path import Path
 
 from gwfm.reporting import wording
-from gwfm.reporting.figures import colours
-from gwfm.reporting.figures.font import fitted, text_width
-from gwfm.reporting.figures.labels import spread
-from gwfm.reporting.figures.sheet import NORMAL, SMALL, Sheet
+from gwfm.reporting.figures import style
+from gwfm.reporting.figures.labels import fitted, spread, text_width
+from gwfm.reporting.figures.layout import WIDTH, add_axes, new_figure, points
+from gwfm.reporting.figures.style import NORMAL, SMALL
 from gwfm.reporting.graph_findings import GraphFindings
-from gwfm.store.results import Row
+from gwfm.store.runs.results import Row
 
 _TOP = 1.35
 _VARIANT_ROW, _NODE_ROW = 0.25, 0.8
@@ -23,33 +27,36 @@ _NODE_WIDTH = 1.35
 Point = tuple[float, float]
 
 
-def draw_graph(findings: GraphFindings) -> Sheet:
+def draw_graph(findings: GraphFindings) -> style.ReportFigure:
     edges = findings.selected("associations")
     outcomes = [name for name, role in findings.roles.items() if role == "outcome"]
     others = [name for name, role in findings.roles.items() if role != "outcome"]
     variants = _variant_rows(edges, outcomes)
     depth = max(_VARIANT_ROW * len(variants), _NODE_ROW * max(len(outcomes), len(others), 2))
-    sheet = Sheet(_TOP + depth + 0.55)
+    height = _TOP + depth + 0.55
     n_variants = len({edge["variant"] for edge in edges})
     shown = f" The {len(variants)} most probable of {n_variants:,} variants are shown."
-    sheet.title(
+    figure = new_figure(
+        height,
         "What is directly linked to what",
         "A line is a dependence that the other variables do not explain. It has no direction."
         + shown * (len(variants) < n_variants),
     )
+    axes = add_axes(figure, (0, WIDTH), (0, height), (0, WIDTH), (height, 0))
+    axes.set_axis_off()
     rows = dict(zip(variants, _evenly(len(variants), depth, 0.4), strict=True))
     places = _place_outcomes(outcomes, variants, rows, depth)
     heights = _evenly(len(others), depth, 1.0)
     places |= {name: (_COVARIATE_X, y) for name, y in zip(others, heights, strict=True)}
-    _links(sheet, findings.selected("links"), places)
-    _variants(sheet, findings, variants, rows, places)
+    _links(axes, findings.selected("links"), places)
+    _variants(axes, findings, variants, rows, places)
     for name, (x, y) in places.items():
-        _node(sheet, name, x, y, name in outcomes)
+        _node(axes, name, x, y, name in outcomes)
     headings = {"Covariates": _COVARIATE_X, "Outcomes": _OUTCOME_X}
     for heading, x in list(headings.items())[not others :]:
-        sheet.text(x, _TOP - 0.3, heading, NORMAL, bold=True, align="center")
-    _key(sheet, findings.is_averaged)
-    return sheet
+        _text(axes, x, _TOP - 0.3, heading, size=NORMAL, weight="bold", ha="center")
+    _key(axes, findings.is_averaged)
+    return figure
 
 
 def _variant_rows(edges: Sequence[Row], outcomes: Sequence[str]) -> dict[str, list[Row]]:
@@ -87,17 +94,15 @@ def _place_outcomes(
 
 
 def _half_width(name: str) -> float:
-    return text_width(fitted(name, _NODE_WIDTH, NORMAL, bold=True), NORMAL, bold=True) / 2 + 0.06
+    return text_width(fitted(name, _NODE_WIDTH, NORMAL, "bold"), NORMAL, "bold") / 2 + 0.06
 
 
-def _curve(sheet: Sheet, points: Sequence[Point], effect: float | None, chance: float) -> None:
+def _curve(axes: Axes, corners: Sequence[Point], effect: float | None, chance: float) -> None:
     """A cubic Bezier curve through the first and last of four points."""
-    t = np.linspace(0, 1, 25)[:, None]
-    weights = np.hstack([(1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t**2 * (1 - t), t**3])
-    x, y = (weights @ np.array(points)).T
-    colour = colours.MUTED if not effect else colours.VERMILION if effect > 0 else colours.BLUE
-    dashes = (3, 1.2) if effect and effect < 0 else ()
-    sheet.line(x, y, colour, 0.4 + 1.4 * chance**3, dashes)
+    colour = style.MUTED if not effect else style.VERMILION if effect > 0 else style.BLUE
+    dashes = (0, (3, 1.2)) if effect and effect < 0 else "solid"
+    path = Path(corners, [Path.MOVETO, *[Path.CURVE4] * 3])
+    axes.add_artist(PathPatch(path, fill=False, color=colour, lw=0.4 + 1.4 * chance**3, ls=dashes))
 
 
 def _across(start: Point, end: Point) -> list[Point]:
@@ -105,7 +110,7 @@ def _across(start: Point, end: Point) -> list[Point]:
     return [start, (middle, start[1]), (middle, end[1]), end]
 
 
-def _links(sheet: Sheet, links: Sequence[Row], places: Mapping[str, Point]) -> None:
+def _links(axes: Axes, links: Sequence[Row], places: Mapping[str, Point]) -> None:
     for link in links:
         first, second = sorted([link["first"], link["second"]], key=places.__getitem__)
         (x0, y0), (x1, y1) = places[first], places[second]
@@ -113,46 +118,52 @@ def _links(sheet: Sheet, links: Sequence[Row], places: Mapping[str, Point]) -> N
             between = [name for name, (x, y) in places.items() if x == x0 and y0 < y < y1]
             clearance = max(map(_half_width, between), default=0) + 0.17 * min(len(between), 4)
             x = x0 - clearance / 0.7
-            points = [(x0, y0), (x, y0 + (y1 - y0) / 5), (x, y1 - (y1 - y0) / 5), (x1, y1)]
+            corners = [(x0, y0), (x, y0 + (y1 - y0) / 5), (x, y1 - (y1 - y0) / 5), (x1, y1)]
         else:
-            points = _across((x0 + _half_width(first), y0), (x1 - _half_width(second), y1))
-        _curve(sheet, points, link["effect"], link["probability"])
+            corners = _across((x0 + _half_width(first), y0), (x1 - _half_width(second), y1))
+        _curve(axes, corners, link["effect"], link["probability"])
 
 
-def _node(sheet: Sheet, name: str, x: float, y: float, is_outcome: bool) -> None:
-    fill, ink = (colours.ACCENT, "white") if is_outcome else (colours.GRID, colours.INK)
-    sheet.badge(x, y, fitted(name, _NODE_WIDTH, NORMAL, bold=True), ink, fill)
+def _node(axes: Axes, name: str, x: float, y: float, is_outcome: bool) -> None:
+    fill, ink = (style.ACCENT, "white") if is_outcome else (style.GRID, style.INK)
+    box = {"boxstyle": "round,pad=0.5", "facecolor": fill, "linewidth": 0}
+    name = fitted(name, _NODE_WIDTH, NORMAL, "bold")
+    _text(axes, x, y, name, size=NORMAL, weight="bold", color=ink, ha="center", bbox=box)
+
+
+def _text(axes: Axes, x: float, y: float, text: str, **look: Any) -> None:
+    axes.text(x, y, text, va="center_baseline", **look)
 
 
 def _variants(
-    sheet: Sheet,
+    axes: Axes,
     findings: GraphFindings,
     variants: Mapping[str, list[Row]],
     rows: Mapping[str, float],
     places: Mapping[str, Point],
 ) -> None:
     if not variants:
-        sheet.text(_GENE_X, (_TOP + sheet.height - 0.55) / 2, "No variant is selected.", NORMAL)
+        _text(axes, _GENE_X, _TOP + _NODE_ROW, "No variant is selected.", size=NORMAL)
         return
     for x, heading in ((_GENE_X, "Gene"), (_NAME_X, "Variant")):
-        sheet.text(x, _TOP - 0.3, heading, NORMAL, bold=True)
+        _text(axes, x, _TOP - 0.3, heading, size=NORMAL, weight="bold")
     if findings.is_averaged:
-        sheet.text(_NOTE_X, _TOP - 0.3, "Probability", NORMAL, bold=True)
+        _text(axes, _NOTE_X, _TOP - 0.3, "Probability", size=NORMAL, weight="bold")
     for name, edges in variants.items():
         y, best = rows[name], edges[0]
         for edge in edges:
             x0, y0 = places[edge["outcome"]]
-            points = _across((x0 + _half_width(edge["outcome"]), y0), (_VARIANT_X, y))
-            _curve(sheet, points, edge["beta"], edge["group_probability"])
+            corners = _across((x0 + _half_width(edge["outcome"]), y0), (_VARIANT_X, y))
+            _curve(axes, corners, edge["beta"], edge["group_probability"])
         gene = fitted(best["gene"] or "", _NAME_X - _GENE_X - 0.1, NORMAL)
-        sheet.text(_GENE_X, y, gene, NORMAL, italic=True)
-        sheet.text(_NAME_X, y, fitted(name, _NOTE_X - _NAME_X - 0.1, SMALL), colour=colours.MUTED)
-        sheet.text(_NOTE_X, y, _note(findings, best), colour=colours.MUTED)
+        _text(axes, _GENE_X, y, gene, size=NORMAL, style="italic")
+        _text(axes, _NAME_X, y, fitted(name, _NOTE_X - _NAME_X - 0.1, SMALL), color=style.MUTED)
+        _text(axes, _NOTE_X, y, _note(findings, best), color=style.MUTED)
     for first, second in findings.in_ld:
         if first in rows and second in rows:
             x, y0, y1 = _VARIANT_X, rows[first], rows[second]
-            _curve(sheet, [(x, y0), (x + 0.45, y0), (x + 0.45, y1), (x, y1)], None, 0.6)
-    sheet.points(_VARIANT_X, list(rows.values()), colours.INK, 6.5)
+            _curve(axes, [(x, y0), (x + 0.45, y0), (x + 0.45, y1), (x, y1)], None, 0.6)
+    points(axes, [_VARIANT_X] * len(rows), list(rows.values()), style.INK, 6.5)
 
 
 def _note(findings: GraphFindings, edge: Row) -> str:
@@ -162,12 +173,12 @@ def _note(findings: GraphFindings, edge: Row) -> str:
     return wording.percent(edge["group_probability"]) + others
 
 
-def _key(sheet: Sheet, is_averaged: bool) -> None:
-    x, y = 0.15, sheet.height - 0.2
+def _key(axes: Axes, is_averaged: bool) -> None:
+    x, y = 0.15, axes.get_ylim()[0] - 0.2
     keys = {"rise together": 1, "one falls as the other rises": -1, "no single sign, or LD": None}
     for label, effect in keys.items():
-        _curve(sheet, _across((x, y), (x + 0.35, y)), effect, 1)
-        sheet.text(x + 0.42, y, label, colour=colours.MUTED)
+        _curve(axes, _across((x, y), (x + 0.35, y)), effect, 1)
+        _text(axes, x + 0.42, y, label, color=style.MUTED)
         x += text_width(label, SMALL) + 0.7
     if is_averaged:
-        sheet.text(x, y, "Thicker lines are more probable.", colour=colours.MUTED)
+        _text(axes, x, y, "Thicker lines are more probable.", color=style.MUTED)

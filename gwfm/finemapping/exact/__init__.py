@@ -1,0 +1,1 @@
+"""The enumerator that visits every configuration."""

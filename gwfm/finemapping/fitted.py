@@ -1,0 +1,41 @@
+"""Every constant that was fitted by simulation. `python -m benchmarks.refit` fits them again.
+
+Read them as attributes of this module, so that a refit's trial values take effect.
+"""
+
+# The prior of a locus: `prior`.
+CAUSAL_PER_GENOME = 23.0
+FEWEST_CAUSAL_PER_LOCUS = 0.125
+MOST_CAUSAL_PER_LOCUS = 0.25
+SMALLEST_PRIOR_VARIANCE = 40.0
+
+# From variants to genes: `genes.assignment`.
+SCALE_IN_REACHES = 2.2
+PRIOR_PER_GENE = 0.55
+DOUBT_PER_UNTAGGED = 0.3
+TAGGING_MARKERS = 600
+
+# Where a hidden variant lies: `genes.location`. Neighbours only approximate it, so their evidence
+# is tempered, and more so beyond the chi-square at which that error outweighs the noise.
+NEIGHBOURHOOD_IN_REACHES = 0.65
+SIGNAL_CHI_SQUARE = 13.0
+SMALLEST_EFFECT_VARIANCE = 20.0
+RIDGE = 0.025
+TEMPERING = 0.6
+MOST_TRUSTED_CHI_SQUARE = 60.0
+
+# Margins against false loci, in `gwfm.signals`.
+# The rest of alpha is held back for the error in the estimate of the tests' independence.
+ALPHA_SPENT = 0.9
+# The model of the signals already found is never exact, so a further one gets less of alpha.
+FURTHER_SHARE = 0.5
+# The tests of a trait that is not normal pass together less often than the threshold assumes.
+MARGIN_IF_NOT_NORMAL = 0.013
+# A discount is itself estimated, and real genotypes are more clustered than any model of them, so
+# it is applied half as much again, by up to this factor.
+MOST_CAUTION = 0.85
+# How many of a locus's widest gaps the shadow of a major signal can cross.
+SHADOW_GAPS = 2.3
+# Females who pass for males have two copies of a common haplotype, so X's variants mark them, and
+# can pick up this share of a difference between the sexes.
+LEAK_OF_INFERRED_SEX = 0.02

@@ -1,0 +1,111 @@
+"""How much of each variant's probability goes to each gene."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from gwfm.arrays import Floats, Ints
+from gwfm.finemapping import fitted
+from gwfm.finemapping.genes.location import Locations, Tagging, locate_signals, measure_tagging
+from gwfm.finemapping.genes.territories import Territories, find_territories
+from gwfm.finemapping.ld import UnitVectors
+
+SCALES_COVERED = 6.0
+LEAST_EVIDENCE = 1e-12
+SMALLEST_SHARE = 1e-4
+VARIANTS_PER_BATCH = 256
+
+
+@dataclass(frozen=True)
+class GeneShares:
+    """`shares` (variants, len(genes)) has a column for each gene that gets anything."""
+
+    genes: Ints
+    shares: Floats
+    nearest_counts: Ints
+    reach: float | None = None
+
+
+def assign_genes(
+    method: Literal["spread", "nearest"],
+    positions: Ints,
+    gene_starts: Ints,
+    gene_ends: Ints,
+    ld: UnitVectors,
+    z: Floats,
+) -> GeneShares:
+    """Share the sorted variants of a locus among the genes of its chromosome."""
+    if len(gene_starts) == 0:
+        return GeneShares(np.empty(0, int), np.empty((len(positions), 0)), np.empty(0, int))
+    territories = find_territories(gene_starts, gene_ends, int(positions[-1]))
+    nearest = territories.nearest(positions)
+    counts = np.bincount(nearest.indices, minlength=len(gene_starts))
+    if method == "nearest":
+        named = np.flatnonzero(counts)
+        return GeneShares(named, nearest[:, named].toarray(), counts[named])
+    # LD changes along a long locus, and what matters is how it tags near the signal.
+    first = min(
+        int(np.argmax(np.abs(z))) - fitted.TAGGING_MARKERS // 2, len(z) - fitted.TAGGING_MARKERS
+    )
+    around_lead = slice(max(first, 0), max(first, 0) + fitted.TAGGING_MARKERS)
+    tagging = measure_tagging(positions[around_lead], ld.rows[around_lead])
+    locations = locate_signals(positions, ld.rows, z, tagging.reach)
+    genes, shares = _spread(positions, territories, locations, tagging)
+    return GeneShares(genes, shares, counts[genes], tagging.reach)
+
+
+def mapped_shares(
+    variant_index: Ints, gene_index: Ints, weight: Floats, n_variants: int
+) -> GeneShares:
+    """Shares from a user's map, given as one (variant, gene, weight) for each link.
+
+    A variant whose weights sum to more than 1 is scaled down to 1. What is missing from 1 lies
+    outside every gene.
+    """
+    genes, columns = np.unique(gene_index, return_inverse=True)
+    shares = np.zeros((n_variants, len(genes)))
+    np.maximum.at(shares, (variant_index, columns), weight)
+    shares /= np.maximum(shares.sum(axis=1, keepdims=True), 1.0)
+    return GeneShares(genes, shares, np.count_nonzero(shares, axis=0))
+
+
+def _spread(
+    positions: Ints, territories: Territories, locations: Locations, tagging: Tagging
+) -> tuple[Ints, Floats]:
+    """share(v, g), for a causal variant that v only tags, integrated over g's territory from
+
+        prior(x) * exp(-|x - x_v| / scale) * evidence(x, the signal of v).
+
+    The prior is flat along the chromosome, plus a fixed amount for each gene, so that short genes
+    among close neighbours are not written off. The exponential is integrated exactly. Where markers
+    tag poorly the evidence can mislead, so a part of each share goes by distance alone.
+    """
+    scale = fitted.SCALE_IN_REACHES * tagging.reach
+    doubt = fitted.DOUBT_PER_UNTAGGED * tagging.untagged
+    limits = np.array([-SCALES_COVERED, SCALES_COVERED]) * scale
+    cells = territories.refined(locations.knots, *(positions[[0, -1]] + limits))
+    genes = np.unique(cells.owners.indices)
+    lengths = territories.lengths()
+    prior = 1 + fitted.PRIOR_PER_GENE * np.median(lengths) / lengths[genes]
+    owners = cells.owners[:, genes]
+    evidence = locations.evidence_at((cells.edges[:-1] + cells.edges[1:]) / 2) + LEAST_EVIDENCE
+
+    shares = np.empty((len(positions), len(genes)))
+    for start in range(0, len(positions), VARIANTS_PER_BATCH):
+        batch = slice(start, start + VARIANTS_PER_BATCH)
+        first, last = cells.pieces_between(*(positions[batch][[0, -1]] + limits))
+        offsets = (cells.edges[first : last + 1] - positions[batch, None]) / scale
+        offsets = np.clip(offsets, -SCALES_COVERED, SCALES_COVERED)
+        near = np.diff(-np.sign(offsets) * np.expm1(-np.abs(offsets)), axis=1)
+        supported = near * evidence[locations.signal[batch], first:last]
+        by_distance, by_both = (
+            _normalised((mass @ owners[first:last]) * prior) for mass in (near, supported)
+        )
+        shares[batch] = doubt * by_distance + (1 - doubt) * by_both
+    kept = shares.max(axis=0) > SMALLEST_SHARE
+    return genes[kept], _normalised(shares[:, kept])
+
+
+def _normalised(weights: Floats) -> Floats:
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True))

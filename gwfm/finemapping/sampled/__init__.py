@@ -1,0 +1,1 @@
+"""The enumerators that sample configurations."""

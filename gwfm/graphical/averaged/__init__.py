@@ -1,0 +1,1 @@
+"""The default scoring, which averages over models."""

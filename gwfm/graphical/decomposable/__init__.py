@@ -1,0 +1,1 @@
+"""Decomposable models of discrete variables, and the paper's scoring."""

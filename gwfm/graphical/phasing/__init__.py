@@ -1,0 +1,1 @@
+"""Haplotypes under a decomposable model."""

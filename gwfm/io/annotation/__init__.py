@@ -1,0 +1,1 @@
+"""Genes, regions and lists of variants."""

@@ -1,0 +1,1 @@
+"""What users know about their samples: traits, covariates and kinship."""

@@ -1,0 +1,1 @@
+"""A locus's summary statistics, LD and results."""

@@ -1,0 +1,1 @@
+"""From bytes to lines, fields and tables, and back."""

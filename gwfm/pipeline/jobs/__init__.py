@@ -1,0 +1,1 @@
+"""`gwfm submit`, `status` and `cancel`."""

@@ -1,0 +1,1 @@
+"""`gwfm report`, and the report that each run ends with."""

@@ -1,0 +1,82 @@
+"""The locus source of a run on genotypes: score statistics, and LD whitened by the mixed model."""
+
+import numpy as np
+
+from gwfm.arrays import Flags, Floats
+from gwfm.errors import GwfmError
+from gwfm.lmm.filters import Verdict
+from gwfm.lmm.genotypes import centred, row_squares
+from gwfm.lmm.model import TraitModel
+from gwfm.pipeline.core.batches import reads
+from gwfm.pipeline.run.loci import Locus
+from gwfm.pipeline.run.locus_source import MAX_LOCUS_VARIANTS, WhitenedLocus
+from gwfm.pipeline.run.search import lead_codes
+from gwfm.pipeline.run.workspace import Segment, Workspace
+from gwfm.signals.modes import Effect, coded_as_leads
+from gwfm.signals.tempering import tempering
+
+
+class GenotypeLoci:
+    """Whitens each locus in the model that found its signals."""
+
+    def __init__(self, space: Workspace) -> None:
+        self._space = space
+        self._latest: tuple[tuple[str, Segment], TraitModel, Floats] | None = None
+
+    def _model(self, locus: Locus) -> TraitModel:
+        key = locus.search_key, locus.segment
+        if self._latest is None or self._latest[0] != key:
+            model = self._space.model(locus.trait, locus.segment, locus.h)
+            self._latest = key, model, model.whiten(lead_codes(self._space, locus.search_key))[0]
+        _, model, leads = self._latest
+        return model.given(leads[locus.given])
+
+    def whiten(self, locus: Locus) -> WhitenedLocus:
+        if len(locus.rows) > MAX_LOCUS_VARIANTS:
+            raise GwfmError(
+                f"it spans {len(locus.rows):,} variants, and the limit is {MAX_LOCUS_VARIANTS:,}. "
+                "Fine-map parts of it with --loci."
+            )
+        space, store, model = self._space, self._space.store, self._model(locus)
+        scores = space.scores(locus.trait, locus.rows)
+        kept = scores.verdict == Verdict.TESTED
+        effects = [Effect(**signal["effect"]) for signal in locus.own if "effect" in signal]
+        has_modes = space.shows_modes(locus.trait, scores, locus.rows) if effects else kept
+        rows = np.empty((np.count_nonzero(kept), locus.trait.n_basis), np.float32)
+        filled = 0
+        for piece in reads(locus.rows, store.n_samples):
+            own = slice(piece.start - locus.rows.start, piece.stop - locus.rows.start)
+            flags = kept[own]
+            dosages = space.dosages(piece.start, piece.stop)[flags]
+            if any(effect.d for effect in effects):
+                dosages = self._in_modes(locus, model, dosages, effects, has_modes[own][flags])
+            whitened, usable = model.whiten(centred(dosages, model.basis.samples))
+            flags[flags] = usable
+            whitened = whitened[usable]
+            rows[filled : filled + len(whitened)] = whitened
+            filled += len(whitened)
+        # Summed row by row, identical variants get identical scores, as BLAS does not promise.
+        z = np.einsum("vs,s->v", rows[:filled], model.residual)
+        return WhitenedLocus(
+            variants=store.variants(locus.rows.start, locus.rows.stop).filter(kept),
+            store_rows=locus.rows.start + np.flatnonzero(kept),
+            frequency=scores.frequency[kept],
+            scan_z=scores.z[kept],
+            z=z * tempering(model, rows[:filled], z) if effects else z,
+            rows=rows[:filled],
+            df=model.df,
+        )
+
+    def _in_modes(
+        self,
+        locus: Locus,
+        model: TraitModel,
+        dosages: Floats,
+        effects: list[Effect],
+        has_modes: Flags,
+    ) -> Floats:
+        samples = model.basis.samples[model.present]
+        leads = self._space.dosages_at(np.array([signal["lead"] for signal in locus.own]))
+        variants, leads = centred(dosages, samples), centred(leads, samples)
+        lengths = np.sqrt(np.outer(row_squares(variants), row_squares(leads)))
+        return coded_as_leads(dosages, variants @ leads.T / (lengths + 1e-9), effects, has_modes)
