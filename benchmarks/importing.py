@@ -35,7 +35,7 @@ _TABS = pyarrow.csv.ParseOptions(delimiter="\t")
 # getrusage would report the parent's peak, which a new process inherits.
 _MEASURED_IMPORT = """
 import pathlib, re, sys, time
-from gwfm.pipeline.importing import import_genotypes
+from gwfm import import_genotypes
 import_genotypes(*sys.argv[1:])
 status = pathlib.Path("/proc/self/status").read_text()
 print(time.process_time(), re.search(r"VmHWM:\\s*(\\d+)", status)[1])

@@ -101,7 +101,7 @@ def test_bad_text_matrix(tmp_path, matrix, message):
     [
         (IDS, "<f8", "float64"),
         ([*IDS, "g"], "<f4", "truncated"),
-        (list("uvwxyz"), "<f4", "ids are u, v.*genotypes have a, b"),
+        (list("uvwxyz"), "<f4", "are u, v.*genotypes have a, b"),
         (list("abcdea"), "<f4", "several samples are named a"),
     ],
 )

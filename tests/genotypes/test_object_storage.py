@@ -16,7 +16,7 @@ SCRIPT = """
 import pytest
 from gwfm.errors import InputError
 from gwfm.io.remote import fingerprint
-from gwfm.pipeline.importing import import_genotypes
+from gwfm import import_genotypes
 from gwfm.store.folder import Folder
 
 url = "s3://bucket/store"

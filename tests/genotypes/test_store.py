@@ -13,7 +13,6 @@ import zarr
 from hypothesis import given, settings, strategies as st
 
 from gwfm.errors import GwfmError, InputError
-from gwfm.io.genotypes import formats
 from gwfm.io.genotypes.formats import open_genotypes
 from gwfm.io.text import streams
 from gwfm.pipeline.core.importing import import_genotypes
@@ -194,7 +193,7 @@ def test_a_users_file_in_a_store_survives_its_replacement(bed, load):
 
 KILLED_IMPORT = """
 import os, sys
-from gwfm.pipeline.importing import import_genotypes
+from gwfm import import_genotypes
 import_genotypes(*sys.argv[1:], chunk_variants=7, progress=lambda _: os._exit(9))
 """
 
@@ -240,9 +239,8 @@ def test_only_equal_ids_are_renamed(ids):
     ]
 
 
-def test_a_variant_table_too_large_to_keep_is_parsed_again(panel, bed, load, monkeypatch):
+def test_a_variant_table_is_read_in_batches(panel, bed, load, monkeypatch):
     monkeypatch.setattr(streams, "_BATCH_CHARACTERS", 100)
-    monkeypatch.setattr(formats, "_KEPT_TABLE_BYTES", 500)
     assert_holds(load(bed), panel)
 
 

@@ -74,7 +74,7 @@ def test_a_value_that_fills_a_column_is_no_header(write):
         (CLEAN + "\0\0\0", "zero bytes"),
         (b"PK\x03\x04", "Save the sheet as CSV"),
         (b"\x6c\x1b\x01\xff", "PLINK genotypes"),
-        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cut short or corrupt"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "truncated or corrupt"),
     ],
 )
 def test_a_broken_file_is_named_with_the_cause(write, content, message):

@@ -12,6 +12,7 @@ from gwfm.lmm.model import RotatedTrait, TraitModel
 from gwfm.lmm.reml import Likelihood, fit_variance
 from gwfm.lmm.scan import Scanner
 from gwfm.lmm.wald import effects, log_p, score_threshold, wald_statistic
+from gwfm.lmm.whitening import Identity
 from tests.panels import polygenic, related_dosages
 from tests.reference import mixed_model as naive
 
@@ -164,7 +165,7 @@ def test_a_refit_matches_the_dense_likelihood_with_the_variant_in_it(absent):
 def test_weights_match_generalised_least_squares(has_kinship):
     case = Case(8)
     weights = np.random.default_rng(8).uniform(0.3, 4, 120)
-    basis = Basis.without_kinship(case.samples, weights)
+    basis = Identity(case.samples, np.sqrt(weights))
     if has_kinship:
         basis = Basis.of(case.k.copy(), case.samples, weights)
     trait = RotatedTrait.of(basis, case.samples, case.y, case.covariates)

@@ -42,7 +42,7 @@ def assert_legible(figure):
     assert [(a, b) for (a, one), (b, two) in combinations(boxes, 2) if one.overlaps(two)] == []
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture
 def style():
     with house_style():
         yield
@@ -59,11 +59,11 @@ def stored(finished):
 def test_no_label_covers_another(name, request):
     folder = RunFolder(str(request.getfixturevalue(name)))
     for drawing in open_source(folder, folder.record()).drawings:
-        assert_legible(drawing.draw())
+        assert_legible(drawing.figure())
 
 
 @pytest.mark.parametrize("n_variants", [0, 400])
-def test_an_empty_or_crowded_graph_with_long_names_stays_legible(n_variants):
+def test_an_empty_or_crowded_graph_with_long_names_stays_legible(n_variants, style):
     roles = {f"{'W' * 40}{index}": "outcome" if index < 9 else "covariate" for index in range(20)}
     names = list(roles)
     edge = {"selected": True, "group_probability": 1, "p": 0.1, "beta": 1, "alternatives": 25}
@@ -78,7 +78,7 @@ def test_an_empty_or_crowded_graph_with_long_names_stays_legible(n_variants):
     assert_legible(draw_graph(graph))
 
 
-def test_a_crowded_locus_with_long_names_stays_legible_and_small(stored):
+def test_a_crowded_locus_with_long_names_stays_legible_and_small(stored, style):
     findings, result = stored
     rng, size, extent = np.random.default_rng(1), 100_000, findings.loci[0].facts.extent
     result["locus"] |= {"trait": "W" * 300, "lead_variant": "W" * 300, "chrom": "W" * 99}
@@ -99,7 +99,7 @@ def test_a_crowded_locus_with_long_names_stays_legible_and_small(stored):
     assert len(figure.as_bytes("svg", 150)) < 1_500_000
 
 
-def test_ten_million_variants_on_thousands_of_scaffolds_give_a_small_legible_scan(stored):
+def test_ten_million_variants_on_thousands_of_scaffolds_give_a_small_legible_scan(stored, style):
     z = np.random.default_rng(1).standard_normal(10_000_000, np.float32)
     shown = visible_variants(z)
     expected, observed, _ = quantiles(z, 1000)
@@ -120,7 +120,8 @@ def test_ten_million_variants_on_thousands_of_scaffolds_give_a_small_legible_sca
 @example('</text><script>alert(1)</script>]]><!--&amp;"%s')
 @example("a\x00\x0b\ud800\uffff\u202e体重 $x^$")
 def test_any_name_stays_text_in_a_well_formed_file(name):
-    figure = new_figure(1, "title", name)
+    with house_style():
+        figure = new_figure(1, "title", name)
     root = ElementTree.fromstring(figure.as_bytes("svg", 72))
     printable = "".join(letter if letter.isprintable() else " " for letter in name)
     assert [text.text for text in root.iterfind(".//{*}text")] == ["title", printable]

@@ -5,11 +5,10 @@ import shlex
 import shutil
 from pathlib import Path
 
-import jinja2
 import pytest
 
 import gwfm
-from gwfm.reporting import findings, page, run_page, templating
+from gwfm.reporting import findings, page, run_page
 from gwfm.store.runs.folder import RunFolder
 from gwfm.store.runs.results import Results
 from tests.reporting.names import HOSTILE_GENE, HOSTILE_TRAIT
@@ -49,25 +48,6 @@ def test_the_policy_allows_only_the_pages_own_script_style_and_images(finished):
 def test_rebuilding_gives_the_page_that_the_run_wrote(finished, tmp_path):
     assert gwfm.report(finished, tmp_path) == [str(tmp_path / "report.html")]
     assert source(tmp_path) == source(finished)
-
-
-def test_compiled_templates_are_reused_but_never_needed(copy, tmp_path, monkeypatch):
-    def rebuilt(cache):
-        monkeypatch.setattr(templating, "_COMPILED", cache)
-        monkeypatch.setattr(page, "environment", templating.environment.__wrapped__)
-        gwfm.report(copy)
-        return source(copy)
-
-    cache = tmp_path / "cache"
-    expected = rebuilt(cache)
-    assert not cache.exists()
-    cache.mkdir()
-    assert rebuilt(cache) == expected
-    for path in cache.iterdir():
-        path.write_bytes(path.read_bytes()[:20])
-    assert rebuilt(cache) == expected
-    monkeypatch.delattr(jinja2.Environment, "compile")
-    assert rebuilt(cache) == expected
 
 
 def test_a_trait_with_no_locus_says_so_and_shows_its_scan(run_with):

@@ -46,7 +46,7 @@ class BimbamSource(GenotypeSource):
                 "Give --positions FILE, with the columns id, position and chromosome."
             )
         self.files = [url, positions]
-        self._map = open_map(positions)
+        self._map = open_map(positions, by_order=True)
         with closing(read_lines(url, commas=True)) as batches:
             first = peek(url, batches)
         self.samples = Samples(None, None, int(first.widths[0]) - _LABELS)

@@ -14,7 +14,8 @@ from gwfm.errors import InputError, some
 from gwfm.io.annotation.variant_lists import VARIANT_NAMES
 from gwfm.io.genotypes import records
 from gwfm.io.remote import fingerprint
-from gwfm.io.text.table import Table, read_table
+from gwfm.io.text.files import read_lines
+from gwfm.io.text.table import Table, parse_table, read_table
 
 NOT_IN_POSITIONS = "variants left unplaced because --positions lacks them"
 _GEMMA_COLUMNS = ("marker", "position", "chromosome")
@@ -29,8 +30,8 @@ _ALLELE_NAMES = {"effect": ("effectallele", "countedallele"), "other": ("otheral
 class MarkerMap:
     """Where each marker lies. It is also found under the name that R would give its column."""
 
-    def __init__(self, url: str) -> None:
-        self.url, table = url, _read_map(url)
+    def __init__(self, url: str, by_order: bool) -> None:
+        self.url, table = url, _read_map(_in_order(url) if by_order else _by_name(url))
         self.ids = pd.Index(table["variant"])
         if self.ids.has_duplicates:
             raise InputError(
@@ -72,14 +73,14 @@ class MarkerMap:
         return names[rows], np.append(rows, -1)
 
 
-def open_map(url: str) -> MarkerMap:
+def open_map(url: str, by_order: bool = False) -> MarkerMap:
     """One copy serves the files of all chromosomes, until the file changes."""
-    return _map_of_version(url, repr(fingerprint(url)))
+    return _map_of_version(url, by_order, repr(fingerprint(url)))
 
 
 @lru_cache(1)
-def _map_of_version(url: str, version: str) -> MarkerMap:
-    return MarkerMap(url)
+def _map_of_version(url: str, by_order: bool, version: str) -> MarkerMap:
+    return MarkerMap(url, by_order)
 
 
 def _as_r_names(names: pa.StringArray) -> pa.StringArray:
@@ -89,14 +90,24 @@ def _as_r_names(names: pa.StringArray) -> pa.StringArray:
     return pc.replace_substring_regex(names, r"[^\pL\pN._]", ".")
 
 
-def _read_map(url: str) -> pd.DataFrame:
+def _by_name(url: str) -> Table:
     table = read_table(url, {*_MARKER_NAMES, *CHROMOSOME_NAMES, *POSITION_NAMES})
-    if table.header is None and table.first_row_is_header():
-        table = table.with_header()
-    is_named = table.find(CHROMOSOME_NAMES) is not None and table.find(POSITION_NAMES) is not None
-    if table.header is None or (not is_named and table.width == len(_GEMMA_COLUMNS)):
-        layout = _BIM_COLUMNS if url.lower().endswith(".bim") else _GEMMA_COLUMNS
-        table = replace(table, header=[*layout, *[""] * table.width][: table.width])
+    if table.header is None:
+        return table.with_header() if table.first_row_is_header() else _in_order(url)
+    return table
+
+
+def _in_order(url: str) -> Table:
+    """GEMMA's annotation, which mixes commas with spaces and may have more fields, or a .bim."""
+    names = _BIM_COLUMNS if url.lower().endswith(".bim") else _GEMMA_COLUMNS
+    rows = (line.replace(",", " ").split()[: len(names)] for line in read_lines(url))
+    table = parse_table(["\t".join(row) for row in rows], url)
+    table = table.with_header() if table.first_row_is_header() else table
+    return replace(table, header=list(names[: table.width]))
+
+
+def _read_map(table: Table) -> pd.DataFrame:
+    url = table.url
     chromosome, position = table.find(CHROMOSOME_NAMES), table.find(POSITION_NAMES)
     if chromosome is None or position is None or table.width < 3:
         raise InputError(
