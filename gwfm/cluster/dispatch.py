@@ -18,7 +18,7 @@ from distributed import Future, KilledWorker, Worker
 from distributed.protocol.pickle import dumps
 
 from gwfm.cluster.connection import Connection
-from gwfm.cluster.tasks import Task, Terms, perform
+from gwfm.cluster.tasks import Task, Terms, limit_blas, perform
 from gwfm.errors import GwfmError
 
 log = logging.getLogger(__name__)
@@ -46,6 +46,9 @@ class Dispatcher:
         """
         with self._explaining_loss(name):
             threads = self._cores_per_host() // at_once if share_cores else 1
+            if self.connection.cores is not None:
+                # Some builds of BLAS heed only the first thread that set a limit, which is ours.
+                limit_blas(threads)
             yield from self._stream(terms, name, tasks, at_once, threads)
 
     def _stream(

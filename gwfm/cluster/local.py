@@ -1,5 +1,6 @@
 """A Dask cluster on this machine, which no other user of it can reach."""
 
+import gc
 import os
 import subprocess
 import tempfile
@@ -92,6 +93,8 @@ class _WorkerProcesses:
 def dask_setup(worker: Worker) -> None:
     """Dask calls this in each worker. It opens an HTTP port whether or not there are pages."""
     worker.http_server.stop()
+    # A figure makes so many objects that the usual collector would take a fifth of its time.
+    gc.set_threshold(200_000)
 
 
 def dask_teardown(worker: Worker) -> None:

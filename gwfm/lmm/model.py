@@ -137,9 +137,13 @@ class TraitModel:
         return int(np.count_nonzero(self.present))
 
     @cached_property
-    def sample_residuals(self) -> Floats:
+    def residual_in_samples(self) -> Floats:
         """What multiplies each sample's genotype in a score."""
-        return self.in_samples(self.residual)[self.present]
+        return self.in_samples(self.residual)
+
+    @cached_property
+    def sample_residuals(self) -> Floats:
+        return self.residual_in_samples[self.present]
 
     def in_samples(self, whitened_rows: Floats) -> Floats:
         """Rows whose product with a centred variant is theirs with that variant whitened."""

@@ -1,14 +1,18 @@
 """The page and figures of a `gwfm graph`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from gwfm.errors import InputError
 from gwfm.reporting import methods, wording
 from gwfm.reporting.figures.distributions import case_rates, draw_distributions
 from gwfm.reporting.figures.graph import draw_graph
 from gwfm.reporting.gallery import Drawing
-from gwfm.reporting.graph_findings import GraphFindings
+from gwfm.reporting.graph_findings import GraphFindings, read_graph_findings
 from gwfm.reporting.page import MOST_PAGE_BYTES, Draw, embed, render
+from gwfm.reporting.source import Source
+from gwfm.store.runs.folder import Record, RunFolder
 from gwfm.store.runs.results import Row
 
 _MOST_ROWS = 5000
@@ -24,20 +28,38 @@ class Outcome:
     genes: list[tuple[str, float]]
 
 
-def graph_drawings(findings: GraphFindings) -> list[Drawing]:
+def graph_source(folder: RunFolder, record: Record) -> Source:
+    findings = read_graph_findings(folder, record)
     drawings = [Drawing("graph", "graph", partial(draw_graph, findings))]
     if rates := case_rates(findings):
         drawings.append(Drawing("cases", "cases", partial(draw_distributions, rates)))
-    return drawings
+    page = partial(_page, folder.url, findings, drawings)
+    return Source(drawings, partial(_choose_nothing, folder), page, len(drawings))
 
 
-def graph_page(url: str, findings: GraphFindings, draw: Draw, most_figures: int | None) -> bytes:
+def _choose_nothing(folder: RunFolder, traits: Sequence[str], loci: Sequence[str]) -> set[str]:
+    if traits or loci:
+        raise InputError(
+            f"{folder.url} holds the results of `gwfm graph`, whose figures cover all its "
+            "outcomes. Leave out --trait and --locus."
+        )
+    return set()
+
+
+def _page(
+    url: str,
+    findings: GraphFindings,
+    drawings: list[Drawing],
+    draw: Draw,
+    most_figures: int | None,
+    _: object,
+) -> bytes:
     outcomes = [_outcome(findings, facts) for facts in findings.record["outcomes"]]
     content = {
         "findings": findings,
         "headline": _headline(outcomes),
         "outcomes": outcomes,
-        "pictures": embed(draw, graph_drawings(findings), most_figures),
+        "pictures": embed(draw, drawings, most_figures),
         "methods": methods.graph_methods(findings.record),
         "reference": methods.GRAPHICAL_MODELS,
     }

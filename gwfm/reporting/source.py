@@ -4,11 +4,9 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from gwfm.errors import InputError, Problems, some
+from gwfm.errors import Problems, some
 from gwfm.reporting.findings import Findings, read_findings
 from gwfm.reporting.gallery import Drawing, run_drawings
-from gwfm.reporting.graph_findings import read_graph_findings
-from gwfm.reporting.graph_page import graph_drawings, graph_page
 from gwfm.reporting.page import Draw
 from gwfm.reporting.run_page import run_page
 from gwfm.store.runs.folder import Record, RunFolder
@@ -33,9 +31,7 @@ class Source:
     affordable_figures: int
 
 
-def open_source(folder: RunFolder, record: Record) -> Source:
-    if record["command"] == "graph":
-        return _graph_source(folder, record)
+def run_source(folder: RunFolder, record: Record) -> Source:
     results = Results(folder)
     findings = read_findings(results, record)
     return Source(
@@ -43,17 +39,6 @@ def open_source(folder: RunFolder, record: Record) -> Source:
         partial(_choose, folder, findings),
         partial(run_page, results, findings),
         _affordable_figures(findings),
-    )
-
-
-def _graph_source(folder: RunFolder, record: Record) -> Source:
-    graph = read_graph_findings(folder, record)
-    drawings = graph_drawings(graph)
-    return Source(
-        drawings,
-        partial(_choose_nothing, folder),
-        lambda draw, most, asked: graph_page(folder.url, graph, draw, most),
-        len(drawings),
     )
 
 
@@ -85,12 +70,3 @@ def _choose(
             problems.add(f"{folder.url} has no locus {name}. Give an id from loci.tsv: {known}")
     problems.raise_if_any()
     return keys
-
-
-def _choose_nothing(folder: RunFolder, traits: Sequence[str], loci: Sequence[str]) -> set[str]:
-    if traits or loci:
-        raise InputError(
-            f"{folder.url} holds the results of `gwfm graph`, whose figures cover all its "
-            "outcomes. Leave out --trait and --locus."
-        )
-    return set()

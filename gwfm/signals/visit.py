@@ -43,8 +43,8 @@ class Visit:
             self._check_signals(plain, units)
             now, before = (_typical_information(each, part) for each in (plain, scanned))
             self._rescaling = now / before
-            rows = [model.residual * model.weights, *self._directions(scanned) * scanned.weights]
-            self.probes = trait.basis.unrotate(np.array(rows))
+            directions = scanned.in_samples(self._directions(scanned))
+            self.probes = np.vstack([model.residual_in_samples, directions])
         self._examiner = Examiner(
             model, likelihood, given, part.h, explained, search.ancestry, search.threshold
         )

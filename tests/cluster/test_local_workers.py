@@ -104,7 +104,7 @@ def test_processes_admit_nobody_without_the_runs_keys(local):
         assert len(ports) == 2
         for host, port in ports:
             assert host == "127.0.0.1"
-            with pytest.raises(OSError, match="Timed out"):
+            with pytest.raises(OSError, match=r"Timed out|closed"):
                 Client(f"tcp://{host}:{port}", timeout=0.5, set_as_default=False)
 
 

@@ -14,6 +14,8 @@ from tests.cluster.programs import unused_port, wait_for, write_config
 from tests.cluster.results import assert_identical_tables
 from tests.panels import flags
 
+pytestmark = pytest.mark.slow
+
 MOUSE = {
     "genotypes": "hs.bed",
     "phenotypes": "hs.pheno.tsv",

@@ -21,6 +21,7 @@ from gwfm.store.folder import Folder
 
 url = "s3://bucket/store"
 store = import_genotypes("s3://bucket/in/chr*", url, chunk_variants=8)
+unread = type(store)(url, store.manifest)
 assert import_genotypes("s3://bucket/in/chr*", url) is store
 assert "etag" in fingerprint("s3://bucket/in/chr1.bed")
 print(import_genotypes(url, "copy").digest)
@@ -31,7 +32,7 @@ with pytest.raises(InputError, match="not a gwfm genotype store"):
 with pytest.raises(InputError, match="does not exist"):
     import_genotypes("s3://bucket/in/absent.bed", url)
 with pytest.raises(InputError, match="missing"):
-    store.dosages(0, 51)
+    unread.dosages(0, 51)
 """
 
 

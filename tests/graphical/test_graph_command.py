@@ -159,7 +159,7 @@ def test_other_phenotypes_share_stage_one_and_may_find_nothing(exomes, cache, tm
     result, names = stages_run(
         exomes, tmp_path, phenotypes=people, outcome="noise", covariate=[], cache=cache, report=True
     )
-    assert names == {"Stage 2", "Stage 3", "Stage 4", "Report"}
+    assert names == {"Stage 2", "Stage 3", "Stage 4", "Report", "Figures", "Figure files"}
     assert selected(result, 0.5) == set()
     assert "no variant selected" in result.summary()
 
@@ -256,4 +256,9 @@ def test_unusable_data_is_explained(exomes, tmp_path):
 
 
 def test_the_typed_keywords_are_the_settings():
-    assert GraphKeywords.__optional_keys__ == {*GraphSettings.model_fields, "workers", "scheduler"}
+    assert GraphKeywords.__optional_keys__ == {
+        *GraphSettings.model_fields,
+        "workers",
+        "scheduler",
+        "dashboard",
+    }

@@ -11,6 +11,8 @@ from benchmarks.locus_panels import load_panel
 from benchmarks.timing import GWFM
 from gwfm.io.genotypes.bed import write_bed
 
+pytestmark = pytest.mark.slow
+
 LISTERIA = """
 library(qtl)
 data(listeria)

@@ -8,6 +8,8 @@ import pytest
 
 import gwfm
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def hdl(data):

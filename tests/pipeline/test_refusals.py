@@ -83,7 +83,12 @@ def test_a_folder_from_a_later_release_is_refused(files, tmp_path):
 
 
 def test_the_typed_keywords_are_the_settings():
-    assert RunKeywords.__optional_keys__ == {*gwfm.RunSettings.model_fields, "workers", "scheduler"}
+    assert RunKeywords.__optional_keys__ == {
+        *gwfm.RunSettings.model_fields,
+        "workers",
+        "scheduler",
+        "dashboard",
+    }
 
 
 def test_a_settings_object_serves_as_the_config(files, tmp_path):

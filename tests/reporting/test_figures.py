@@ -12,6 +12,7 @@ from scipy.optimize import isotonic_regression
 
 import gwfm
 from gwfm.lmm.overview import neg_log10_p, quantiles, visible_variants
+from gwfm.pipeline.report.api import open_source
 from gwfm.reporting.figures.graph import draw_graph
 from gwfm.reporting.figures.labels import lanes, spread
 from gwfm.reporting.figures.layout import new_figure
@@ -20,7 +21,6 @@ from gwfm.reporting.figures.scan import draw_scan
 from gwfm.reporting.figures.style import house_style
 from gwfm.reporting.findings import read_findings
 from gwfm.reporting.graph_findings import GraphFindings
-from gwfm.reporting.source import open_source
 from gwfm.store.runs.folder import RunFolder
 from gwfm.store.runs.results import Results
 
@@ -58,7 +58,7 @@ def stored(finished):
 @pytest.mark.parametrize("name", ["finished", "graphed"])
 def test_no_label_covers_another(name, request):
     folder = RunFolder(str(request.getfixturevalue(name)))
-    for drawing in open_source(folder, folder.record()).drawings:
+    for drawing in open_source(folder).drawings:
         assert_legible(drawing.figure())
 
 

@@ -10,6 +10,8 @@ from gwfm.pipeline.run.api import run
 from gwfm.pipeline.simulate.api import simulate
 from gwfm.pipeline.simulate.score import score
 
+pytestmark = pytest.mark.slow
+
 PANEL = {"samples": 400, "variants": 6000, "causal": (1, 2), "traits": 70}
 
 

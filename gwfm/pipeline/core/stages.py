@@ -8,6 +8,8 @@ from contextlib import ExitStack, closing
 from functools import cached_property, partial
 from typing import TypeVar
 
+from numba.core import event
+
 from gwfm.cluster.connect import connect, local_processes
 from gwfm.cluster.dispatch import Dispatcher
 from gwfm.cluster.tasks import HELD_HERE, Terms, blas, versions
@@ -23,6 +25,24 @@ Progress = Callable[[str, int, int], None]
 
 # More waiting tasks than this only burden the scheduler.
 _MAX_SUBMITTED = 4096
+
+
+class _Compiling(event.Listener):  # type: ignore[misc]
+    """Shows a stage once numba finds that its cache lacks a kernel."""
+
+    def __init__(self, progress: Progress) -> None:
+        self._progress, self._has_begun = progress, False
+
+    def on_start(self, _: object) -> None:
+        if not self._has_begun:
+            self._has_begun = True
+            self.tell(0)
+
+    def on_end(self, _: object) -> None: ...
+
+    def tell(self, done: int) -> None:
+        if self._has_begun:
+            self._progress("Compiling (first use only)", done, 1)
 
 
 class Stages:
@@ -58,7 +78,10 @@ class Stages:
     def compile(self, compile_kernels: Callable[[], None]) -> None:
         """Fill numba's cache once for all the workers, unless they may not share our disk."""
         if self._settings.scheduler is None:
-            self.run_here("Kernels (slow on first use only)", compile_kernels)
+            notice = _Compiling(self.progress)
+            with event.install_listener("numba:compile", notice):
+                compile_kernels()
+            notice.tell(1)
 
     def run(
         self, name: str, tasks: Sequence[Callable[[], Result]], *, share_cores: bool = False

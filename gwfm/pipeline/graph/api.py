@@ -32,6 +32,7 @@ from gwfm.pipeline.graph.result import GraphResult
 from gwfm.pipeline.graph.study import make_study
 from gwfm.pipeline.graph.work import Work, load_study, save_study
 from gwfm.pipeline.report.stage import GRAPH_FIGURE, write_report
+from gwfm.reporting.graph_page import graph_source
 from gwfm.store.folder import Folder
 from gwfm.store.genotypes.reader import GenotypeStore
 from gwfm.store.runs.folder import REPORT, RunFolder
@@ -126,7 +127,7 @@ def _run_stages(execution: Execution, settings: GraphSettings, inputs: GraphInpu
     _log_findings(facts)
     execution.record |= facts
     if settings.report:
-        write_report(execution)
+        write_report(execution, graph_source)
     execution.finish(results_key=key)
 
 

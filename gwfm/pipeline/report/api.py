@@ -14,7 +14,8 @@ from gwfm.errors import InputError, some
 from gwfm.pipeline.core.stages import Progress, Stages
 from gwfm.pipeline.report.stage import draw_files, draw_for_page
 from gwfm.reporting.gallery import Drawing, file_stems
-from gwfm.reporting.source import Source, open_source
+from gwfm.reporting.graph_page import graph_source
+from gwfm.reporting.source import Source, run_source
 from gwfm.store.folder import Folder
 from gwfm.store.runs.folder import REPORT, RunFolder
 
@@ -44,7 +45,7 @@ def report(
     """
     _check_options(format, max_figures, dpi)
     folder = RunFolder(resolve_location(run))
-    source = open_source(folder, folder.record())
+    source = open_source(folder)
     asked = source.choose(_as_list(trait), _as_list(locus))
     default = folder if format == "html" else folder / FIGURES
     target = Folder(default.url if out is None else resolve_location(out))
@@ -75,9 +76,14 @@ def figures(
 ) -> dict[str, Figure]:
     """A run's figures as matplotlib's, the strongest results first, by the names of their files."""
     folder = RunFolder(resolve_location(run))
-    source = open_source(folder, folder.record())
+    source = open_source(folder)
     chosen = _chosen(source, source.choose(_as_list(trait), _as_list(locus)), max_figures)
     return {stem: drawing.figure() for stem, drawing in chosen.items()}
+
+
+def open_source(folder: RunFolder) -> Source:
+    record = folder.record()
+    return (graph_source if record["command"] == "graph" else run_source)(folder, record)
 
 
 def _chosen(source: Source, asked: set[str], most: int | None) -> dict[str, Drawing]:

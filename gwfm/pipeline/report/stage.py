@@ -1,16 +1,16 @@
 """Drawing figures on the workers, and the report that each run ends with."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from gwfm.errors import GwfmError
 from gwfm.pipeline.core.execution import Execution
 from gwfm.pipeline.core.stages import Stages
 from gwfm.reporting.gallery import Drawing
-from gwfm.reporting.source import open_source
+from gwfm.reporting.source import Source
 from gwfm.store.folder import Folder
-from gwfm.store.runs.folder import REPORT
+from gwfm.store.runs.folder import REPORT, Record, RunFolder
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ def _draw_file(folder: Folder, name: str, drawing: Drawing, dpi: int) -> None:
     folder.write_bytes(name, drawing.render(name.rpartition(".")[2], dpi))
 
 
-def write_report(execution: Execution) -> None:
+def write_report(execution: Execution, open_source: Callable[[RunFolder, Record], Source]) -> None:
     """Call it once the tables are written and the record is filled in, just before `finish`."""
     folder, stages = execution.folder, execution.stages
     try:

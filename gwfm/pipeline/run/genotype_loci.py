@@ -21,15 +21,18 @@ class GenotypeLoci:
 
     def __init__(self, space: Workspace) -> None:
         self._space = space
-        self._latest: tuple[tuple[str, Segment], TraitModel, Floats] | None = None
+        self._latest: tuple[tuple[str, Segment], TraitModel] | None = None
+        self._leads: Floats | None = None
 
     def _model(self, locus: Locus) -> TraitModel:
         key = locus.search_key, locus.segment
         if self._latest is None or self._latest[0] != key:
-            model = self._space.model(locus.trait, locus.segment, locus.h)
-            self._latest = key, model, model.whiten(lead_codes(self._space, locus.search_key))[0]
-        _, model, leads = self._latest
-        return model.given(leads[locus.given])
+            self._latest = key, self._space.model(locus.trait, locus.segment, locus.h)
+            self._leads = None
+        model = self._latest[1]
+        if locus.given and self._leads is None:
+            self._leads = model.whiten(lead_codes(self._space, locus.search_key))[0]
+        return model if self._leads is None else model.given(self._leads[locus.given])
 
     def whiten(self, locus: Locus) -> WhitenedLocus:
         if len(locus.rows) > MAX_LOCUS_VARIANTS:

@@ -15,6 +15,7 @@ from gwfm.errors import GwfmError, some
 from gwfm.io.text.tsv import tsv_bytes
 from gwfm.pipeline.core.execution import Execution
 from gwfm.pipeline.report.stage import write_report
+from gwfm.reporting.source import run_source
 from gwfm.store.runs.folder import REPORT
 from gwfm.store.runs.results import ASSOCIATIONS, EXCLUDED, Index, LocusEntry, Results, Row
 
@@ -65,7 +66,7 @@ def publish(execution: Execution, index: Index, results_key: str, report: bool) 
         write = partial(_write_tables, results, index, finished, complete=not missing)
         execution.stages.run_here("Merge", write)
         if report:
-            write_report(execution)
+            write_report(execution, run_source)
     execution.finish("incomplete" if missing else "complete", results_key=results_key)
     if missing:
         raise GwfmError(

@@ -5,12 +5,10 @@ import os
 from bisect import bisect_left
 from functools import cached_property, lru_cache
 from itertools import accumulate
-from typing import Any, cast
+from typing import Any
 
-import dask.array as da
 import numpy as np
 import pyarrow as pa
-from dask.base import tokenize
 from numpy.typing import NDArray
 
 from gwfm.arrays import Ints
@@ -99,15 +97,16 @@ class GenotypeStore:
             calls[own] = chunk[offsets[own]]
         return decode_dosages(calls)
 
-    def to_dask(self) -> da.Array:
-        """All of `dosages`, (variants, samples), as a lazy array."""
+    def to_dask(self) -> Any:
+        """All of `dosages`, (variants, samples), as a Dask array."""
+        import dask.array as da
+
         chunk = self.manifest.chunk_variants
         size = chunk * max(_GENOTYPES_IN_A_DASK_CHUNK // (chunk * self.n_samples), 1)
         rows = da.arange(self.n_variants, chunks=size)
         shape, meta = (rows.chunks[0], (self.n_samples,)), np.empty((0, 0), np.float32)
-        name = f"dosages-{tokenize(self.url, self.digest, size)}"
-        lazy = rows.map_blocks(self.dosages_at, new_axis=1, chunks=shape, meta=meta, name=name)
-        return cast(da.Array, lazy)
+        name = f"dosages-{self.manifest.data_folder}-{checksum(os.fsencode(self.url))}"
+        return rows.map_blocks(self.dosages_at, new_axis=1, chunks=shape, meta=meta, name=name)
 
     def variants(self, start: int, stop: int) -> pa.Table:
         """Columns variant, chrom, position (0 if unplaced), effect_allele and other_allele."""
