@@ -90,7 +90,7 @@ def test_export_names_the_loci_and_spares_other_files(finished, tmp_path):
 
 def test_a_later_release_still_opens_the_folder(finished, part, tmp_path, monkeypatch):
     for module in ("core.work", "run.api"):
-        monkeypatch.setattr(f"XXmodule}.__version__", "99.0")
+        monkeypatch.setattr(f"gwfm.pipeline.{module}.__version__", "99.0")
     exported = gwfm.export(finished.out, finished.loci["locus"][0])
     assert len(exported.ld) == finished.loci["n_variants"][0]
     assert_same_tables(gwfm.merge(finished.out, tmp_path / "m", report=False), finished, 0)
