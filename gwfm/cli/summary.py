@@ -28,7 +28,7 @@ def summarise(out: str) -> str:
         lines += ["", f"... and {len(index.loci) - _LOCI_SHOWN} more in loci.tsv"]
     lines += _near_misses(index.near_misses())
     record = folder.record()
-    if choices := record.get("choices"):
+    if choices := [*record.get("losses", ()), *record.get("choices", ())]:
         lines += ["", *(fill(choice, _WIDTH) for choice in choices)]
     if unusable := record.get("unusable_traits"):
         lines += ["", f"Not analysed, as run.log explains: {some(unusable)}"]

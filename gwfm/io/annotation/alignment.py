@@ -2,7 +2,9 @@
 
 import logging
 from collections.abc import Mapping
+from itertools import compress
 
+import numpy as np
 import pandas as pd
 
 from gwfm.errors import InputError, some
@@ -14,8 +16,10 @@ from gwfm.store.genotypes.reader import GenotypeStore
 log = logging.getLogger(__name__)
 
 _FIX = "Use genes from the genotypes' build, or lift one of them over."
-# Variants this far past the last gene on most chromosomes point to another build or species.
-_SUSPECT_OVERHANG = 1.2
+# A list of a few genes, or of one region's, says nothing of a chromosome's length.
+_GENES_ON_A_WHOLE_ONE, _START_OF_A_WHOLE_ONE, _VARIANTS_TO_SPAN = 100, 4, 200
+# The last variant's position over the last gene's. Builds of one species differ by less.
+_LONGER, _SHORTER = 1.08, (0.3, 0.88)
 
 
 def align_genes(annotation: Annotation, store: GenotypeStore) -> pd.DataFrame:
@@ -47,16 +51,35 @@ def _check_build(annotation: Annotation, store: GenotypeStore, matches: Mapping[
     for label, length in annotation.chromosome_lengths.items():
         if label in matches:
             _check_length(annotation.url, length, store, matches[label])
-    ends = annotation.genes.groupby("chrom")["end"].max()
-    overhanging = [
-        store.last_positions[matches[str(label)]] > _SUSPECT_OVERHANG * end
-        for label, end in ends.items()
-        if label in matches
+    _check_extents(annotation, store, matches)
+
+
+def _check_extents(
+    annotation: Annotation, store: GenotypeStore, matches: Mapping[str, str]
+) -> None:
+    """Where a file states no lengths, its genes still show how long its chromosomes are."""
+    extents = annotation.genes.groupby("chrom")["end"].agg(["min", "max", "size"])
+    extents = extents[
+        extents.index.isin(list(matches)) & (extents["size"] >= _GENES_ON_A_WHOLE_ONE)
     ]
-    if 2 * sum(overhanging) > len(overhanging):
+    extents = extents[extents["min"] < extents["max"] / _START_OF_A_WHOLE_ONE]
+    ours = [matches[label] for label in extents.index]
+    ratios = np.array([store.last_positions[chrom] for chrom in ours]) / extents["max"].to_numpy()
+    is_dense = np.array(
+        [len(store.chromosomes[chrom]) >= _VARIANTS_TO_SPAN for chrom in ours], bool
+    )
+    longer = ratios > _LONGER
+    shorter = is_dense & (ratios > _SHORTER[0]) & (ratios < _SHORTER[1])
+    if longer.sum() >= 2 and 4 * (longer | shorter).sum() >= len(ours):
+        raise InputError(
+            f"The variants go far beyond the last gene of {annotation.url} on chromosome "
+            f"{some(compress(ours, longer))}. It is of another species or build, numbers the "
+            "chromosomes differently, or is cut short. Give the genotypes' own genes, or none."
+        )
+    if len(ours) > 2 and 2 * shorter.sum() > len(ours):
         log.warning(
-            "On most chromosomes the variants go far beyond the last gene in %s. "
-            "Check that it is complete, and of the same species and build",
+            "On most chromosomes the genes of %s go far beyond the last variant. "
+            "Check that it is of the same species and build",
             annotation.url,
         )
 

@@ -49,24 +49,29 @@ def _number_of_x(named: Collection[str], numbered: Collection[str]) -> int | Non
     last = max(autosomes, default=0)
     if last == _HUMAN_X - 1:
         return _HUMAN_X if max(theirs, default=0) <= _HUMAN_X + 3 else None
+    whole_genome = last > 2 and autosomes == set(range(1, last + 1))
+    if whole_genome and last + 1 in theirs and max(theirs) <= last + 4:
+        return last + 1
     # PLINK writes 23 for the X of any species unless it is told the species.
     if last < _HUMAN_X and _HUMAN_X in theirs and max(theirs) <= _HUMAN_X + 3:
         if last + 1 not in theirs:
             return _HUMAN_X
         if {21, 22} <= theirs:
             return None if {24, 25, 26} <= theirs else _HUMAN_X  # Sheep have 26 autosomes.
-    whole_genome = last > 2 and autosomes == set(range(1, last + 1))
     return last + 1 if whole_genome and max(theirs, default=0) <= last + 4 else None
 
 
 def _numbered_as(named: Collection[str], numbered: Collection[str]) -> dict[str, str]:
     """The numbers that one side uses for the other's Roman numerals or sex chromosomes."""
+    numbers = {}
     if "II" in named and not _numbers(named) and "II" not in numbered:
         numerals = _ROMAN if "IX" in named else _ROMAN[:8]
-        return {numeral: str(index + 1) for index, numeral in enumerate(numerals)}
-    if "X" in named and "X" not in numbered and (x := _number_of_x(named, numbered)):
-        return {"X": str(x), "Y": str(x + 1), "MT": str(x + 3)}
-    return {}
+        numbers = {numeral: str(index + 1) for index, numeral in enumerate(numerals)}
+        named = [numbers.get(key, key) for key in named]
+    for large, small in (("X", "Y"), ("Z", "W")):
+        if large in named and large not in numbered and (x := _number_of_x(named, numbered)):
+            return numbers | {large: str(x), small: str(x + 1), "MT": str(x + 3)}
+    return numbers
 
 
 def match_chromosomes(

@@ -12,6 +12,8 @@ from gwfm.io.text.table import Table
 _NAME = ("genename", "genesymbol", "symbol", "externalgenename", "gene", "name2", "name")
 _ID = ("geneid", "genestableid", "ensemblgeneid", "ensgene", "id")
 _TYPE = ("genetype", "genebiotype", "biotype", "type")
+_DESCRIPTION = ("description", "genedescription", "product")
+_SYNONYMS = ("synonyms", "synonym", "genesynonym", "genesynonyms", "aliases", "alias")
 _STRANDS = {"+": "+", "-": "-", "1": "+", "-1": "-"}
 
 
@@ -21,6 +23,9 @@ def read_gene_table(url: str) -> pd.DataFrame:
     if table.header is None and (genes := _read_ucsc(table)) is not None:
         return genes
     _refuse_variants(table)
+    if table.header is None and _starts_with_names(table):
+        name, strand = (index if index < table.width else None for index in (5, 4))
+        return _described(spans(table, (1, 2, 3), zero_based=False), table, [name, 0, None, strand])
     genes = spans(table, *interval_columns(table))
     if table.header is None:
         name, gene_id, gene_type, strand = _bed_columns(table)
@@ -33,6 +38,14 @@ def read_gene_table(url: str) -> pd.DataFrame:
     if gene_type is None and coding_start is not None and coding_end is not None:
         return genes.assign(gene_type=_coding_types(table, coding_start, coding_end))
     return genes
+
+
+def _starts_with_names(table: Table) -> bool:
+    """MAGMA's gene.loc has an id, a chromosome, a start and an end, which BED could pass for."""
+    if table.width < 4 or not all(map(is_number, table.row(0)[2:4])):
+        return False
+    repeats = len(set(table.texts(0))) > len(set(table.texts(1)))
+    return repeats or not is_number(table.row(0)[1]) or table.row(0)[4:5] in (["+"], ["-"])
 
 
 def _refuse_variants(table: Table) -> None:
@@ -75,9 +88,17 @@ def _coding_types(table: Table, start: int, end: int) -> list[str]:
 
 
 def _described(genes: pd.DataFrame, table: Table, columns: Sequence[int | None]) -> pd.DataFrame:
-    name, gene_id, gene_type, strand = (
+    columns = [*columns, table.find(_DESCRIPTION), table.find(_SYNONYMS)]
+    name, gene_id, gene_type, strand, description, synonyms = (
         pd.Series("", genes.index) if column is None else table.column(column).to_pandas()
         for column in columns
     )
     strand = strand.map(_STRANDS).fillna(".")
-    return genes.assign(gene=name, gene_id=gene_id, gene_type=gene_type, strand=strand)
+    return genes.assign(
+        gene=name,
+        gene_id=gene_id,
+        gene_type=gene_type,
+        strand=strand,
+        description=description,
+        synonyms=synonyms,
+    )

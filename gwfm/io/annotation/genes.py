@@ -16,7 +16,7 @@ from gwfm.io.text.layout import name_key
 
 log = logging.getLogger(__name__)
 
-_COLUMNS = ["gene", "gene_id", "chrom", "start", "end", "strand"]
+GENE_COLUMNS = ["gene", "gene_id", "chrom", "start", "end", "strand", "description", "synonyms"]
 _CODING = "proteincoding"
 _BLANKS = ["", ".", "NA"]
 _TOP_CHARACTERS = 1 << 16
@@ -26,7 +26,7 @@ _TOP_CHARACTERS = 1 << 16
 class Annotation:
     url: str
     genes: pd.DataFrame
-    """gene, gene_id (unique), chrom, start, end (1-based, inclusive) and strand."""
+    """gene, gene_id (unique), chrom, start, end (1-based, inclusive), strand and two of text."""
     counts: dict[str, int]
     build: str | None = None
     chromosome_lengths: dict[str, int] = field(default_factory=dict)
@@ -55,7 +55,7 @@ def read_genes(url: str, gene_types: Sequence[str] = ()) -> Annotation:
     log.info("%s: using %s of its %s genes", url, f"{len(chosen):,}", f"{len(genes):,}")
     return Annotation(
         url,
-        _with_unique_ids(chosen)[_COLUMNS].reset_index(drop=True),
+        _with_unique_ids(chosen)[GENE_COLUMNS].reset_index(drop=True),
         {"genes in the annotation": len(genes), "genes of the chosen types": len(chosen)},
         declared.build,
         declared.lengths,
@@ -69,7 +69,12 @@ def _named(rows: pd.DataFrame) -> pd.DataFrame:
     if (nameless := ids.isin(_BLANKS)).any():
         place = rows["chrom"] + ":" + rows["start"].astype(str) + "-" + rows["end"].astype(str)
         ids = ids.mask(nameless, place)
-    return rows.assign(gene_id=ids, gene=rows["gene"].mask(rows["gene"].isin(_BLANKS), ids))
+    return rows.assign(
+        gene_id=ids,
+        gene=rows["gene"].mask(rows["gene"].isin(_BLANKS), ids),
+        # Ensembl ends each description with where it came from.
+        description=rows["description"].str.replace(r" *\[Source:.*", "", regex=True),
+    )
 
 
 def _one_row_per_gene(rows: pd.DataFrame) -> pd.DataFrame:
@@ -82,6 +87,8 @@ def _one_row_per_gene(rows: pd.DataFrame) -> pd.DataFrame:
     rows["copy"] = np.cumsum(~(rows["start"] <= reached + 1))
     rows["start"] = rows.groupby("copy")["start"].transform("min")
     rows["end"] = rows.groupby("copy")["end"].transform("max")
+    named = rows[rows["synonyms"] != ""].drop_duplicates(["copy", "synonyms"])
+    rows["synonyms"] = rows["copy"].map(named.groupby("copy")["synonyms"].agg(",".join)).fillna("")
     # One coding transcript makes a coding gene.
     coding_first = np.argsort(rows["gene_type"] != "protein_coding", kind="stable")
     return rows.iloc[coding_first].drop_duplicates("copy").sort_index()

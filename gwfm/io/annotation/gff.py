@@ -15,13 +15,18 @@ from gwfm.io.annotation.builds import known_build
 from gwfm.io.text.files import text_blocks
 
 _COLUMNS = ["chrom", "source", "feature", "start", "end", "score", "strand", "phase", "attributes"]
-_TYPES = dict.fromkeys(("chrom", "feature", "strand", "attributes"), pa.string())
+_TYPES = dict.fromkeys(("chrom", "source", "feature", "strand", "attributes"), pa.string())
 _TYPES |= dict.fromkeys(("start", "end"), pa.int64())
 _FEATURE_LINE = re.compile(
     r"^(?:[^#\t\n][^\t\n]*)\t[^\t\n]*\t[^\t\n]*\t\d+\t\d+\t[^\t\n]*\t[-+.?]\t[012.]\t", re.M
 )
 _GENE_FEATURE = r"(?i)^(?:\w+_)?(?:gene|pseudogene)$"
 _NAME = ("gene_name", "Name", "gene", "gene_symbol")
+_DESCRIPTION = ("description", "gene_description", "product", "Note")
+_SYNONYMS = ("gene_synonym", "synonyms", "Synonym", "Alias")
+# TAIR10 gives a gene's type as a note.
+_TYPE_IN_A_NOTE = r"^(?P<type>\w+_gene|pseudogene|\w*RNA)$"
+_GENE_PARTS = pa.array(["mRNA", "transcript", "CDS", "exon"])
 _TYPE = ("gene_biotype", "gene_type", "biotype", "locus_type")
 
 
@@ -42,7 +47,7 @@ def is_gff(top: str) -> bool:
 def read_gff(url: str) -> tuple[pd.DataFrame, Declarations]:
     """A row for each gene or, where a gene has no line of its own, for each transcript."""
     declared = Declarations()
-    genes, parts = [], []
+    genes, parts, modelling = [], [], set()
     for block in text_blocks(url):
         block, sequences, _ = block.partition("##FASTA")
         _read_comments(block, declared)
@@ -51,9 +56,18 @@ def read_gff(url: str) -> tuple[pd.DataFrame, Declarations]:
         is_gene = pc.match_substring_regex(rows["feature"], _GENE_FEATURE)
         genes.append(_describe(_without_children(rows.filter(is_gene))))
         parts.append(_transcripts(rows.filter(pc.invert(is_gene)), genes[-1]))
+        modelling |= set(
+            pc.unique(rows["source"].filter(pc.is_in(rows["feature"], _GENE_PARTS))).to_pylist()
+        )
         if sequences:
             break
     whole, pieces = pd.concat(genes), pd.concat(parts)
+    # WormBase lists the places of genetic markers as genes, from sources that model no transcript.
+    modelling |= set(whole["source"][whole["gene_type"] != ""])
+    if (whole["gene_type"] == "protein_coding").any():
+        whole["gene_type"] = whole["gene_type"].where(
+            whole["source"].isin(modelling), whole["source"]
+        )
     pieces = pieces[~pieces["gene_id"].isin(whole["gene_id"])]
     found = pd.concat([whole, _join_transcripts(pieces)], ignore_index=True)
     if (found["end"] < found["start"]).any():
@@ -120,9 +134,9 @@ def _attribute(attributes: pa.ChunkedArray, *keys: str) -> pa.ChunkedArray:
     for key in keys:
         if not values.null_count:
             break
-        pattern = rf'(?:^|;) *{key}(?:=| +)"?(?P<value>[^;"]+)'
+        pattern = rf'(?:^|;) *{key}(?:=| +)(?P<value>"[^"]+|[^;"]+)'
         found = pc.struct_field(pc.extract_regex(attributes, pattern), "value")
-        values = pc.coalesce(values, found)
+        values = pc.coalesce(values, pc.utf8_ltrim(found, '"'))
     return values
 
 
@@ -148,13 +162,22 @@ def _without_children(rows: pa.Table) -> pa.Table:
 
 def _describe(rows: pa.Table) -> pd.DataFrame:
     attributes = rows["attributes"]
-    frame: pd.DataFrame = rows.select(["chrom", "start", "end", "strand"]).to_pandas()
+    frame: pd.DataFrame = rows.select(["chrom", "source", "start", "end", "strand"]).to_pandas()
     # A feature such as protein_coding_gene or pseudogene gives the type where nothing else does.
-    by_feature = pc.replace_substring_regex(rows["feature"], "(?i)^gene$|_gene$", "")
+    noted = pc.struct_field(
+        pc.extract_regex(_attribute(attributes, "Note"), _TYPE_IN_A_NOTE), "type"
+    )
+    implied = pc.replace_substring_regex(
+        pc.coalesce(noted, rows["feature"]), "(?i)^gene$|_gene$", ""
+    )
     columns = {
         "gene": _attribute(attributes, *_NAME),
         "gene_id": _attribute(attributes, "gene_id", "ID"),
-        "gene_type": pc.coalesce(_attribute(attributes, *_TYPE), by_feature),
+        "gene_type": pc.coalesce(_attribute(attributes, *_TYPE), implied),
+        "description": pc.replace_substring_regex(
+            _attribute(attributes, *_DESCRIPTION), _TYPE_IN_A_NOTE, ""
+        ),
+        "synonyms": _attribute(attributes, *_SYNONYMS),
     }
     for name, values in columns.items():
         frame[name] = pc.utf8_trim_whitespace(values.fill_null("")).to_pandas()
@@ -170,7 +193,13 @@ def _transcripts(rows: pa.Table, genes: pd.DataFrame) -> pd.DataFrame:
     rows = rows.append_column("id", ids).filter(pc.and_not(pc.is_valid(ids), described))
     rows = rows.append_column("transcript", _attribute(rows["attributes"], "transcript_id"))
     spans = rows.group_by(["chrom", "id", "transcript"], use_threads=False).aggregate(
-        [("start", "min"), ("end", "max"), ("strand", "first"), ("attributes", "first")]
+        [
+            ("start", "min"),
+            ("end", "max"),
+            ("source", "first"),
+            ("strand", "first"),
+            ("attributes", "first"),
+        ]
     )
     spans = spans.rename_columns([name.partition("_")[0] for name in spans.column_names])
     frame = _describe(spans.append_column("feature", pa.repeat("gene", len(spans))))
@@ -179,6 +208,9 @@ def _transcripts(rows: pa.Table, genes: pd.DataFrame) -> pd.DataFrame:
 
 def _join_transcripts(pieces: pd.DataFrame) -> pd.DataFrame:
     """Join the halves of transcripts that straddle two blocks."""
-    rules = dict.fromkeys(("strand", "gene", "gene_type"), "first") | {"start": "min", "end": "max"}
+    rules = dict.fromkeys(("strand", "gene", "gene_type", "description", "synonyms"), "first") | {
+        "start": "min",
+        "end": "max",
+    }
     joined = pieces.groupby(["chrom", "gene_id", "transcript"], sort=False).agg(rules)
     return joined.reset_index().drop(columns="transcript")

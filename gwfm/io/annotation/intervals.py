@@ -66,6 +66,7 @@ def interval_columns(table: Table) -> tuple[tuple[int, int, int], bool]:
         is_bed = table.keys[start] == "start" and (
             table.keys[chrom] == "chrom" or ".bed" in table.url.lower()[-7:]
         )
+        is_bed &= "leadvariant" not in table.keys  # gwfm's own loci.tsv counts from 1.
         return columns, is_bed or table.keys[start] in _ZERO_BASED_START
     if table.width < 3:
         raise InputError(

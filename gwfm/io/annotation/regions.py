@@ -16,11 +16,15 @@ _UNITS = {"m": 10**6, "k": 10**3, "b": 1}
 
 @dataclass(frozen=True)
 class Region:
-    """Bases `start` to `end` of a chromosome, counted from 1 and including both."""
+    """Bases `start` to `end` of a chromosome, counted from 1 and including both.
+
+    One with a `trait` is for that trait alone.
+    """
 
     chrom: str
     start: int
     end: int
+    trait: str = ""
 
 
 def parse_region(text: str) -> Region:
@@ -51,4 +55,6 @@ def read_regions(url: str) -> list[Region]:
     if table.width == 1 and ":" in table.row(0)[0]:
         return [parse_region(text) for text in table.texts(0)]
     frame = spans(table, *interval_columns(table))
-    return list(map(Region, *(frame[name].tolist() for name in ("chrom", "start", "end"))))
+    column = table.find(["trait", "phenotype", "pheno", "traitname"])
+    frame["trait"] = "" if column is None else table.texts(column)
+    return list(map(Region, *(frame[name].tolist() for name in frame)))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gwfm.arrays import Floats, Ints
-from gwfm.io.genotypes.records import NO_ALLELE
+from gwfm.io.genotypes.records import NO_ALLELE, ROUNDING
 
 MISSING_ALLELE = -1
 PADDING_ALLELE = -2
@@ -49,8 +49,13 @@ def imputed_dosages(values: Floats, alleles: Ints | None, allele: int | Ints) ->
         return dosages
     if alleles.shape[-1] != 2 or alleles.min() == PADDING_ALLELE:
         ploidy = ploidies(alleles)
-        # A bare "." is a missing call of any ploidy, not a haploid one.
-        ploidy[(ploidy == 1) & (alleles[..., 0] < 0)] = 2
+        # A bare "." can be a missing call of any ploidy. It is haploid at a site that has other
+        # haploid calls, or whose diploid gaps are written "./.", as PLINK 2 writes them.
+        is_gap = alleles[..., 0] < 0
+        is_bare = is_gap & (ploidy == 1)
+        has_haploids = np.where(is_gap, ploidy > 1, ploidy == 1).any(axis=-1, keepdims=True)
+        is_too_high = (is_bare & (dosages > 1 + ROUNDING)).any(axis=-1, keepdims=True)
+        ploidy[is_bare & (is_too_high | ~has_haploids)] = 2
         dosages *= np.divide(2, ploidy, dtype=np.float32)
     if gaps.any():
         np.copyto(dosages, call_dosages(alleles, allele), where=gaps)

@@ -1,30 +1,32 @@
 """Opening genotypes, whatever their format."""
 
+import re
 import shlex
 from collections.abc import Sequence
 
 from gwfm.errors import InputError, Problems
+from gwfm.io.genotypes.bgen import BgenSource
 from gwfm.io.genotypes.bimbam import BimbamSource, looks_like_bimbam
 from gwfm.io.genotypes.joined import JoinedSource
 from gwfm.io.genotypes.locate import main_files, plink_files
 from gwfm.io.genotypes.marker_matrix import open_marker_matrix
+from gwfm.io.genotypes.marker_table import open_marker_table
 from gwfm.io.genotypes.plink import PlinkSource
+from gwfm.io.genotypes.plink_text import PEDIGREE, PedSource, RawSource
 from gwfm.io.genotypes.stored import StoreSource
 from gwfm.io.genotypes.vcf import VcfSource
 from gwfm.io.genotypes.vcz import VczSource
 from gwfm.io.remote import is_file
 from gwfm.io.text.files import open_content
+from gwfm.io.text.matrix import read_matrix_text
 from gwfm.store.genotypes.manifest import is_store
 from gwfm.store.genotypes.source import GenotypeSource
 
 _TO_PGEN = "--make-pgen --out converted"
 _OXFORD = f"ref-first --sample {{prefix}}.sample {_TO_PGEN}"
 _CONVERSIONS = {
-    ".bgen": ("BGEN", f"plink2 --bgen {{file}} {_OXFORD}"),
     ".gen": ("Oxford GEN", f"plink2 --gen {{file}} {_OXFORD}"),
     ".haps": ("Oxford HAPS", f"plink2 --haps {{file}} {_OXFORD}"),
-    ".ped": ("PLINK text", "plink --file {prefix} --make-bed --out converted"),
-    ".map": ("PLINK text", "plink --file {prefix} --make-bed --out converted"),
     ".tped": ("transposed PLINK text", "plink --tfile {prefix} --make-bed --out converted"),
     ".tfam": ("transposed PLINK text", "plink --tfile {prefix} --make-bed --out converted"),
     ".lgen": ("long PLINK text", "plink --lfile {prefix} --make-bed --out converted"),
@@ -33,7 +35,6 @@ _CONVERSIONS = {
         "plink2 --import-dosage {file} skip0=1 skip1=2 id-delim=_ chr-col-num=1 pos-col-num=4 "
         f"ref-first --fam {{prefix}}.fam {_TO_PGEN}",
     ),
-    ".hmp.txt": ("HapMap", "run_pipeline.pl -h {file} -export converted -exportType VCF"),
     ".gds": ("GDS", "Rscript -e 'SeqArray::seqGDS2VCF(commandArgs(TRUE), \"out.vcf.gz\")' {file}"),
     ".sav": ("Savvy", "sav export {file} converted.vcf.gz"),
     ".trees": ("a tree sequence", "tskit vcf {file} > converted.vcf"),
@@ -76,16 +77,27 @@ def _open(url: str, positions: str | None) -> GenotypeSource:
         start = content.read(_SNIFFED_BYTES)
     if not start.strip():
         raise InputError(f"{url} is empty. Check the step that wrote it.")
+    if start[16:20] == b"bgen" or url.lower().endswith(".bgen"):
+        return BgenSource(url)
     if start.startswith(b"BCF\2") or b"##fileformat=VCF" in start or b"#CHROM\tPOS" in start:
         return VcfSource(url)
+    if re.search(r"(?i)\.ped(\.gz|\.zst|\.bz2)?$", url):
+        return PedSource(url, positions)
     if looks_like_bimbam(start):
         return BimbamSource(url, positions)
-    if matrix := open_marker_matrix(url, positions):
-        return matrix
+    if text := read_matrix_text(url):
+        if tuple(name.upper() for name in text.header[:6].to_pylist()) == PEDIGREE:
+            return RawSource(text, positions)
+        table = open_marker_table(text)
+        # A map that is given takes the place of a matrix's own positions.
+        if table and (positions is None or "alleles" in text.header[:2].to_pylist()):
+            return table
+        if matrix := open_marker_matrix(text, positions):
+            return matrix
     raise InputError(
-        f"{url} is not PLINK bed or pgen, VCF, BCF, VCF Zarr, BIMBAM or a marker matrix (a header "
-        "of names above rows of 0, 1 and 2). Check that it is the genotype file and is whole, or "
-        "convert it to one of these."
+        f"{url} is not PLINK, VCF, BCF, VCF Zarr, BGEN, BIMBAM, HapMap or a table of markers. "
+        "Check that it is the genotype file and is whole. A table needs columns named chromosome "
+        "and position after its markers' names, or else a map with --positions."
     )
 
 

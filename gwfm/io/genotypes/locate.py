@@ -3,6 +3,7 @@
 import glob
 import re
 from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
 
 from gwfm.errors import InputError, Problems, some
@@ -10,18 +11,23 @@ from gwfm.io.remote import is_file
 from gwfm.store.folder import Folder, filesystem, is_remote
 from gwfm.store.genotypes.sorting import natural_key
 
-_VARIANT_FILES = {".bed": (".bim",), ".pgen": (".pvar", ".pvar.zst", ".bim")}
+_VARIANT_FILES = {".bed": (".bim",), ".pgen": (".pvar", ".bim")}
 _SAMPLE_FILES = {".bed": (".fam",), ".pgen": (".psam", ".fam")}
 _MAIN_FILES = {
     ".bim": (".bed", ".pgen"),
     ".fam": (".bed", ".pgen"),
+    ".bim.zst": (".bed", ".pgen"),
+    ".map": (".ped", ".raw"),
+    ".sample": (".bgen",),
+    ".bgi": ("",),
     ".pvar": (".pgen",),
     ".pvar.zst": (".pgen",),
     ".psam": (".pgen",),
     ".tbi": ("",),
     ".csi": ("",),
 }
-_AFTER_A_PREFIX = (".bed", ".pgen", ".vcf.gz", ".vcf", ".bcf", ".vcz")
+_AFTER_A_PREFIX = (".bed", ".pgen", ".vcf.gz", ".vcf", ".bcf", ".vcz", ".bgen")
+_TEXT_AFTER_A_PREFIX = (".ped", ".raw")
 _BY_PRODUCTS = re.compile(r"\.(log|nosex|hh|md5|gzi)$")
 
 
@@ -45,6 +51,13 @@ def plink_files(url: str) -> tuple[str, str, str] | None:
     return None
 
 
+def map_beside(url: str) -> str:
+    """The .map or .bim of a .ped or .raw."""
+    suffix = re.search(r"(\.[^./]*)?(\.gz|\.zst|\.bz2)?$", url)
+    assert suffix is not None
+    return _companion(url, suffix[0], (".map", ".bim"))
+
+
 def _expand(text: str) -> list[str]:
     if not glob.has_magic(text) or Folder(text).exists():
         return [text]
@@ -64,6 +77,7 @@ def _main_file(url: str) -> str:
     if exists and (is_file(url) or is_zarr(url)):
         return url
     candidates = [url + suffix for suffix in _AFTER_A_PREFIX if Folder(url + suffix).exists()]
+    candidates = candidates or [url + end for end in _TEXT_AFTER_A_PREFIX if is_file(url + end)]
     if len(candidates) > 1:
         raise InputError(f"{url} could mean {some(candidates)}. Name one of them.")
     if candidates:
@@ -85,12 +99,13 @@ def is_zarr(url: str) -> bool:
 
 
 def _companion(url: str, suffix: str, wanted: Sequence[str]) -> str:
-    prefix = url[: -len(suffix)]
-    for ending in (*wanted, *map(str.upper, wanted)):
-        if is_file(prefix + ending):
-            return prefix + ending
-    genes_hint = " (A BED file of genes goes to --genes.)" if suffix == ".bed" else ""
+    prefix = url[: len(url) - len(suffix)]
+    for packing, ending in product(("", ".zst", ".gz"), (*wanted, *map(str.upper, wanted))):
+        if is_file(prefix + ending + packing) and not (packing and ending in _VARIANT_FILES):
+            return prefix + ending + packing
+    hint = " (A BED file of genes goes to --genes.)" if suffix == ".bed" else ""
+    hint += " Or give the map with --positions." if ".map" in wanted else ""
     raise InputError(
         f"{url} needs {prefix}{wanted[0]}, which does not exist. "
-        f"Keep the files together, under one prefix.{genes_hint}"
+        f"Keep the files together, under one prefix.{hint}"
     )

@@ -1,5 +1,6 @@
 """The map of genotypes that hold no positions: each marker's chromosome and position."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
@@ -98,10 +99,14 @@ def _by_name(url: str) -> Table:
 
 
 def _in_order(url: str) -> Table:
-    """GEMMA's annotation, which mixes commas with spaces and may have more fields, or a .bim."""
-    names = _BIM_COLUMNS if url.lower().endswith(".bim") else _GEMMA_COLUMNS
+    """PLINK's map, or GEMMA's annotation, which mixes commas with spaces and may be wider."""
+    names: tuple[str, ...] = (
+        _BIM_COLUMNS if re.search(r"(?i)\.(bim|map)(\.gz|\.zst)?$", url) else _GEMMA_COLUMNS
+    )
     rows = (line.replace(",", " ").split()[: len(names)] for line in read_lines(url))
     table = parse_table(["\t".join(row) for row in rows], url)
+    if names is _BIM_COLUMNS and table.width < len(names):
+        names = ("chromosome", "marker", "position")
     table = table.with_header() if table.first_row_is_header() else table
     return replace(table, header=list(names[: table.width]))
 

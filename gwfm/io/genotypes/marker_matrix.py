@@ -1,12 +1,12 @@
 """A marker matrix with its map, as R and GAPIT write it: a row for each sample or each marker."""
 
 from collections.abc import Iterator
-from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from gwfm.arrays import Flags, Floats, Ints
+from gwfm.arrays import Flags, Ints
 from gwfm.errors import InputError, some
 from gwfm.io.annotation.variant_lists import VARIANT_NAMES
 from gwfm.io.genotypes import records
@@ -17,31 +17,21 @@ from gwfm.io.genotypes.marker_map import (
     MarkerMap,
     open_map,
 )
+from gwfm.io.genotypes.matrix_calls import MatrixCalls, are_codes, by_marker
 from gwfm.io.text.layout import name_key
-from gwfm.io.text.matrix import MatrixText, read_matrix_text
+from gwfm.io.text.matrix import MatrixText
 from gwfm.io.text.streams import Lines
-from gwfm.store.genotypes.source import (
-    DOSAGE_SCALE,
-    Block,
-    GenotypeSource,
-    Samples,
-    block_rows,
-    encode_dosages,
-)
+from gwfm.store.genotypes.source import Block, GenotypeSource, Samples
 
-SHIFTED = "markers coded -1/0/1, read as 0/1/2"
-NO_TWOS = "markers of a matrix with no value above 1, where 1 is read as a heterozygote"
 _CORNER_NAMES = (*VARIANT_NAMES, "taxa", "ind", "iid", "sample", "line", "genotype", "name")
-_CODES = "Code genotypes as 0/1/2, as dosages from 0 to 2 or as -1/0/1, and missing ones as NA."
 
 
-def open_marker_matrix(url: str, positions: str | None) -> GenotypeSource | None:
-    """None if the file is no table or, for want of a map to judge by, holds no genotype codes."""
-    text = read_matrix_text(url)
-    if text is None:
-        return None
+def open_marker_matrix(text: MatrixText, positions: str | None) -> GenotypeSource | None:
+    """None if the file holds no genotypes, as far as can be told without a map."""
+    url = text.url
     if positions is None:
-        if not _mostly(_are_codes(text.values(next(text.batches()), 1))):
+        fields = pc.list_slice(next(text.batches()).fields, 1).flatten()
+        if not _mostly(are_codes(text.numbers(fields))):
             return None
         raise InputError(
             f"{url} looks like a marker matrix, which holds no positions. Give its map with "
@@ -85,13 +75,8 @@ class _Matrix(GenotypeSource):
         self._text = text
         self._map = marker_map
         self._name_column = name_column
-        self._first_column = first_column
-        self._column_names = text.header[first_column:]
-        if "" in (names := self._column_names.to_pylist()):
-            raise InputError(
-                f"{text.url}: column {first_column + names.index('') + 1} has no name in the "
-                "header. Name or remove it."
-            )
+        self._column_names = text.names_from(first_column)
+        self._calls = MatrixCalls(text, first_column)
 
     def _row_names(self, lines: Lines) -> pa.StringArray:
         names = self._text.plain(lines.column(self._name_column))
@@ -99,45 +84,9 @@ class _Matrix(GenotypeSource):
             raise lines.error(listed.index(""), "the row has no name. Name or remove it.")
         return names
 
-    @cached_property
-    def _coding(self) -> tuple[int, str | None]:
-        """What to add to the values, and what to tell the user. The first rows mostly settle it."""
-        for lines in self._text.batches():
-            values = self._text.values(lines, self._first_column)
-            values = values[_are_codes(values)]
-            if (values > 1 + records.ROUNDING).any():
-                return 0, None
-            if (values < -records.ROUNDING).any():
-                return 1, SHIFTED
-        return 0, NO_TWOS
-
-    def _calls(self, lines: Lines) -> Ints:
-        """The rows as they stand in the file, encoded as `Block.calls`."""
-        dosages = self._text.values(lines, self._first_column)
-        dosages += self._coding[0]
-        outside = (dosages < -records.ROUNDING) | (dosages > 2 + records.ROUNDING)
-        if outside.any():
-            row, column = divmod(int(np.argmax(outside)), dosages.shape[1])
-            raise self._bad_value(lines, row, self._first_column + column)
-        return encode_dosages(np.clip(dosages, 0, 2, out=dosages))
-
-    def _bad_value(self, lines: Lines, row: int, column: int) -> InputError:
-        field = lines.column(column)[row : row + 1]
-        value = self._text.numbers(field)
-        if np.isinf(value[0]):
-            cause = "is not a number"
-        elif _are_codes(value)[0]:
-            cause = "does not fit the coding of other values, as some are negative and some above 1"
-        else:
-            cause = "is outside the range of a genotype"
-        cell = self._text.plain(field)[0].as_py()[:40]
-        return lines.error(row, f"{cell!r} in column {self._text.header[column]} {cause}. {_CODES}")
-
     def _block(self, names: pa.StringArray, found: Ints, calls: Ints) -> Block:
         counts = {NOT_IN_POSITIONS: int(np.count_nonzero(found < 0))}
-        if note := self._coding[1]:
-            counts[note] = len(names)
-        return Block(self._map.markers(names, found), calls, counts)
+        return self._calls.block(self._map.markers(names, found), calls, counts)
 
     def _require_most_in_map(self, n_absent: int, n_markers: int, examples: list[str]) -> None:
         if 2 * n_absent <= n_markers:
@@ -173,7 +122,7 @@ class _MarkerRows(_Matrix):
 
     def blocks(self) -> Iterator[Block]:
         for lines, names, found in self._matched_batches():
-            yield self._block(names, found, self._calls(lines))
+            yield self._block(names, found, self._calls.read(lines))
 
     def _matched_batches(self) -> Iterator[tuple[Lines, pa.StringArray, Ints]]:
         n_absent = n_markers = 0
@@ -207,18 +156,8 @@ class _SampleRows(_Matrix):
 
     def blocks(self) -> Iterator[Block]:
         # Kept until the last block, since the store starts again on dosages or unsorted markers.
-        held = self._held = self._held or list(map(self._calls, self._text.batches()))
-        dtype = np.result_type(*{calls.dtype for calls in held})
-        size = block_rows(self.samples.count, dtype.itemsize)
-        for start in range(0, len(self._found), size):
-            markers = slice(start, start + size)
-            parts = [
-                calls[:, markers] * np.int16(DOSAGE_SCALE)
-                if calls.dtype != dtype
-                else calls[:, markers]
-                for calls in held
-            ]
-            calls = np.ascontiguousarray(np.concatenate(parts).T)
+        self._held = self._held or list(map(self._calls.read, self._text.batches()))
+        for markers, calls in by_marker(self._held, self.samples.count):
             yield self._block(self._column_names[markers], self._found[markers], calls)
         self._held = []
 
@@ -230,7 +169,7 @@ def _name_column(text: MatrixText, top: Lines, marker_map: MarkerMap) -> int:
     first, second = text.plain(top.column(0)), text.plain(top.column(1))
     values = text.numbers(second)
     numbered = all(map(str.isdecimal, first.to_pylist()))
-    unlike_genotypes = _mostly(~_are_codes(values) & ~np.isnan(values))
+    unlike_genotypes = _mostly(~are_codes(values) & ~np.isnan(values))
     is_corner = name_key(text.header[1].as_py()) in _CORNER_NAMES
     if first.equals(second) or (numbered and (unlike_genotypes or is_corner)):
         return 1
@@ -242,10 +181,6 @@ def _name_column(text: MatrixText, top: Lines, marker_map: MarkerMap) -> int:
             "every column."
         )
     return 0
-
-
-def _are_codes(values: Floats) -> Flags:
-    return (values >= -1 - records.ROUNDING) & (values <= 2 + records.ROUNDING)
 
 
 def _mostly(flags: Flags) -> bool:

@@ -13,7 +13,7 @@ import pyarrow as pa
 from gwfm.arrays import Flags, Ints
 from gwfm.errors import InputError
 from gwfm.io.genotypes.alleles import alternatives
-from gwfm.io.genotypes.vcf import VcfSource, read_records
+from gwfm.io.genotypes.vcf import VcfSource, position_of, read_records
 from gwfm.store.genotypes.source import Samples
 
 _IDENTITY = ("chrom", "position", "other_allele", "effect_allele")
@@ -73,4 +73,8 @@ def _phases(url: str, n_samples: int) -> Iterator[tuple[Identity, Flags, Flags]]
         whole = (is_phased == 1) & (left >= 0) & (right >= 0)
         for allele, effect in enumerate(alternatives(record.ALT), 1):
             known = whole & ((left == allele) != (right == allele))
-            yield (record.CHROM, record.POS, record.REF, effect), known, known & (left == allele)
+            yield (
+                (record.CHROM, position_of(record), record.REF, effect),
+                known,
+                known & (left == allele),
+            )

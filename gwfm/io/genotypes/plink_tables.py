@@ -1,6 +1,6 @@
 """The sample and variant files of PLINK: .fam, .psam, .bim and .pvar."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 
@@ -31,13 +31,18 @@ class Sites:
 
 
 def read_samples(url: str) -> Samples:
+    return samples_of(url, _named_lines(url, [_FAM], ["IID"]))
+
+
+def samples_of(url: str, batches: Iterable[tuple[Lines, Sequence[str]]]) -> Samples:
+    """From lines with their columns' names, of which FID, IID and SEX are used."""
     ids: list[str] = []
     family_ids: list[str] = []
     sexes: list[int] = []
-    for lines, names in _named_lines(url, [_FAM], ["IID"]):
-        ids += lines.column(names.index("IID")).to_pylist()
+    for lines, names in batches:
+        ids += pc.utf8_trim(lines.column(names.index("IID")), '"').to_pylist()
         if "FID" in names:
-            family_ids += lines.column(names.index("FID")).to_pylist()
+            family_ids += pc.utf8_trim(lines.column(names.index("FID")), '"').to_pylist()
         if "SEX" in names:
             codes = lines.column(names.index("SEX")).to_pylist()
             sexes += [_SEXES.get(code.upper(), 0) for code in codes]

@@ -1,10 +1,14 @@
 """VCF and BCF, through cyvcf2. No index is needed."""
 
+import gzip
+import re
 import shlex
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing
-from itertools import chain
+from contextlib import closing, contextmanager
+from itertools import chain, takewhile
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import IO
 
 import numpy as np
@@ -49,7 +53,7 @@ class VcfSource(GenotypeSource):
             except (InputError, MemoryError):
                 raise
             except Exception as error:  # cyvcf2 decodes a record's fields only on demand.
-                raise _malformed(url, f"the record at position {record.POS}") from error
+                raise _malformed(url, f"the record at position {position_of(record)}") from error
         if builder.rows:
             yield builder.build()
 
@@ -58,7 +62,7 @@ def read_records(url: str) -> Iterator[Variant]:
     """Every record in file order. Its `gt_types` are 0, 1, 2, and 3 for a missing or half call."""
     set_htslib_log_level(_SILENT)
     record = None
-    with local_copy(url) as path:
+    with _readable_copy(url) as path:
         try:
             with closing(VCF(str(path), gts012=True, strict_gt=True)) as reader:
                 for record in reader:
@@ -70,7 +74,33 @@ def read_records(url: str) -> Iterator[Variant]:
             if not record.CHROM:
                 problem = f"{url} has blank lines, which a VCF may not. Remove them."
                 raise InputError(problem) from error
-            raise _malformed(url, f"the record after {record.CHROM}:{record.POS}") from error
+            raise _malformed(
+                url, f"the record after {record.CHROM}:{position_of(record)}"
+            ) from error
+
+
+def position_of(record: Variant) -> int:
+    """cyvcf2's POS has only 32 bits, which the chromosomes of wheat and pine outrun."""
+    return int(record.start) + 1
+
+
+@contextmanager
+def _readable_copy(url: str) -> Iterator[Path]:
+    """htslib refuses a header that ends in a tab, and VCF 4.4's mark before a first allele."""
+    with open_content(url) as content:
+        is_text = not content.peek(4).startswith(_BCF_MAGIC)
+        top = list(takewhile(lambda line: line[:1] in b"#\r\n", content)) if is_text else []
+    is_new = bool(top) and top[0].strip() >= b"##fileformat=VCFv4.4"
+    if not (is_new or any(re.match(rb"#CHROM.*[\t ]\r?\n", line) for line in top)):
+        with local_copy(url) as path:
+            yield path
+        return
+    with TemporaryDirectory(prefix="gwfm-") as scratch:
+        path = Path(scratch, "plain.vcf.gz")
+        with open_content(url) as content, gzip.open(path, "wb", compresslevel=1) as copy:
+            for line in content:
+                copy.write(line.rstrip().replace(b"\t|", b"\t").replace(b"\t/", b"\t") + b"\n")
+        yield path
 
 
 def _malformed(url: str, place: str) -> InputError:
@@ -110,12 +140,15 @@ class _BlockBuilder:
         fields = record.FORMAT
         if "GT" not in fields and "DS" not in fields:
             raise InputError(
-                f"{self.url}: the record at {record.CHROM}:{record.POS} has neither GT nor DS. "
-                "Check that the file is whole, and call or impute genotypes from any likelihoods."
+                f"{self.url}: the record at {record.CHROM}:{position_of(record)} has neither GT "
+                "nor DS. Check that the file is whole, and call or impute genotypes from any "
+                "likelihoods."
             )
         self._values += self._dosages(record, len(effects))
         name = record.ID or ""
-        self.rows += [(name, record.CHROM, record.POS, effect, record.REF) for effect in effects]
+        self.rows += [
+            (name, record.CHROM, position_of(record), effect, record.REF) for effect in effects
+        ]
         if len(effects) > 1:
             self._counts[records.SPLIT] += 1
         if record.FILTER is not None:
@@ -146,8 +179,9 @@ class _BlockBuilder:
         if values.shape[1] != n_effects:
             if not np.isnan(values).all():
                 raise InputError(
-                    f"{self.url}: the record at {record.CHROM}:{record.POS} has {values.shape[1]} "
-                    f"DS values a sample for {n_effects} ALT alleles. Give one for each allele."
+                    f"{self.url}: the record at {record.CHROM}:{position_of(record)} has "
+                    f"{values.shape[1]} DS values a sample for {n_effects} ALT alleles. Give one "
+                    "for each allele."
                 )
             values = np.full((len(values), n_effects), np.nan, np.float32)
         return [imputed_dosages(values[:, index], alleles, index + 1) for index in range(n_effects)]

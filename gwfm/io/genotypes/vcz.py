@@ -16,16 +16,23 @@ from gwfm.arrays import Ints
 from gwfm.errors import InputError
 from gwfm.io.genotypes import records
 from gwfm.io.genotypes.alleles import call_dosages, imputed_dosages
+from gwfm.io.genotypes.vcz_gaps import WITNESSES, check_absent_calls
 from gwfm.io.text.files import cut_short
 from gwfm.store.folder import Folder
 from gwfm.store.genotypes.source import Block, GenotypeSource, block_rows
 
 _REQUIRED = ("sample_id", "contig_id", "variant_contig", "variant_position", "variant_allele")
 _CALLS = ("call_genotype", "call_DS")
-_OPTIONAL = ("variant_id", "variant_filter", "filter_id", "contig_length", "region_index")
+_OPTIONAL = (
+    "variant_id",
+    "variant_filter",
+    "filter_id",
+    "contig_length",
+    "region_index",
+    *WITNESSES,
+)
 # A row of region_index starts: chunk, contig, first position, last position.
 _INDEX_COLUMNS = {"variant_contig": 1, "variant_position": 3}
-_MOST_CALLS_ALL_REFERENCE = 10_000
 _BLOSC_HEADER = 16
 _SITES_A_TABLE = 1 << 14
 _BLOCKS_A_READ = 8  # Each read through zarr has a fixed cost of about a millisecond.
@@ -158,18 +165,18 @@ class VczSource(GenotypeSource):
         """zarr would read a lost chunk as zeros, which are valid calls."""
         for name, array in self._arrays.items():
             absent = array.nchunks - array.nchunks_initialized
-            if absent > self._zero_chunks(name):
+            if absent and name in _CALLS and array.shards is None:
+                check_absent_calls(self._url, name, self._arrays)
+            elif absent > self._zero_chunks(name):
                 raise cut_short(self._url, f"{absent} chunks of {name} are missing")
 
     def _zero_chunks(self, name: str) -> int:
         """How many of an array's chunks may be all zeros, which zarr does not write."""
         array = self._arrays[name]
-        if name in _CALLS:
-            return _small_chunks(array.shape, array.chunks)
         if name in _INDEX_COLUMNS and "region_index" in self._arrays:
             index = self._read("region_index")
             return array.nchunks - len(np.unique(index[index[:, _INDEX_COLUMNS[name]] != 0, 0]))
-        return array.nchunks if name in ("variant_contig", "variant_filter") else 0
+        return array.nchunks if name in ("variant_contig", "variant_filter", *WITNESSES) else 0
 
     def _read(self, name: str, sites: slice = slice(None)) -> NDArray[Any]:
         return np.asarray(self._arrays[name][sites])
@@ -193,12 +200,3 @@ def _is_blosc(array: "zarr.Array[Any]") -> bool:
 def _as_strings(texts: NDArray[Any]) -> NDArray[np.object_]:
     """sgkit writes alleles as bytes."""
     return (texts.astype(str) if texts.dtype.kind == "S" else texts).astype(object)
-
-
-def _small_chunks(shape: tuple[int, ...], chunks: tuple[int, ...]) -> int:
-    """How many chunks of calls hold so few that all could be the reference allele."""
-    heights, widths = (
-        np.minimum(size - np.arange(0, size, step), step)
-        for size, step in zip(shape[:2], chunks[:2], strict=True)
-    )
-    return int(np.count_nonzero(np.outer(heights, widths) <= _MOST_CALLS_ALL_REFERENCE))

@@ -1,6 +1,8 @@
 """One column of a sample table as numbers or categories, with missing-value codes settled."""
 
+import difflib
 import logging
+import re
 import shlex
 import unicodedata
 from collections import Counter
@@ -24,7 +26,9 @@ SEX_NAMES = ("sex", "gender")
 _MALES = frozenset({"m", "male", "1"})
 _NO_CODE = "none"
 _PLINK_MISSING = -9
+_MOST_LEVELS_COMPARED = 100
 _USUAL_CODES = (-9, -99, -999, -9999, 999, 9999)
+_STATUS = re.compile("status|affect|case|disease|pheno", re.IGNORECASE)
 _TRUTH = (("false", "true"), ("no", "yes"), ("control", "case"), ("unaffected", "affected"))
 
 
@@ -152,12 +156,30 @@ def _levels(counts: Counter[str], name: str) -> dict[str, str]:
         if usual != plain:
             verdict = "one level" if merged else "different levels"
             log.warning("%s: %s and %s are read as %s", name, usual, label, verdict)
+    _name_strays(Counter(levels[label] for label in counts.elements()), name)
     return levels
+
+
+def _name_strays(counts: Counter[str], name: str) -> None:
+    """A rare label that is nearly a common one is most likely mistyped."""
+    common = [label for label, count in counts.most_common(_MOST_LEVELS_COMPARED) if count > 2]
+    for label, count in counts.items():
+        rivals = {
+            name_key(other): other
+            for other in common
+            if counts[other] >= 5 * count and re.findall(r"\d+", other) == re.findall(r"\d+", label)
+        }
+        for close in difflib.get_close_matches(name_key(label), rivals, 1, 0.75):
+            log.warning(
+                "%s: %r (%d rows) is a level of its own. Correct it if it means %r",
+                *(name, label, count, rivals[close]),
+            )
 
 
 def typed_column(
     source: SampleTable, name: str, codes: MissingCodes, categorical: bool = False
 ) -> Floats | pd.Categorical:
+    categorical = categorical or source.kinds.get(name) == "factor"
     values = None if categorical else numeric_column(source, name, codes)
     return categorical_column(source, name, codes) if values is None else values
 
@@ -176,10 +198,24 @@ def trait_from_labels(source: SampleTable, name: str, codes: MissingCodes) -> Fl
     )
 
 
-def decode_case_control(source: SampleTable, name: str, values: Floats) -> Floats:
+def decode_case_control(
+    source: SampleTable, name: str, values: Floats, codes: MissingCodes
+) -> Floats:
     """In PLINK's files 1 is a control, 2 a case and 0 missing. Other traits pass unchanged."""
+    if codes.keep_numbers or ((values > 2) | (values < 0)).any():
+        return values
     counts = [int((values == code).sum()) for code in (0, 1, 2)]
     if not (counts[1] and counts[2] and sum(counts) == np.isfinite(values).sum()):
+        return values
+    if not source.is_plink:
+        is_doubtful = "iid" in source.table.keys or _STATUS.search(name)
+        if counts[0] and is_doubtful:
+            raise InputError(
+                f"{source.table.url}: {name} holds only 0, 1 and 2. If 0 means unknown, as in "
+                "PLINK's files, give --missing 0. If it is a real value, give --missing none."
+            )
+        if counts[0]:
+            log.warning("%s holds only 0, 1 and 2. If 0 means unknown, give --missing 0", name)
         return values
     if counts[0]:
         log.warning(

@@ -108,7 +108,7 @@ def crowded_factors(covariates: Covariates, samples: Ints) -> list[str]:
 
 
 def check_covariates(covariates: Covariates) -> None:
-    """Stop at covariates that are empty, constant, collinear or nearly a level per sample."""
+    """Stop at covariates that are empty, collinear or nearly a level per sample."""
     problems = Problems()
     samples = np.flatnonzero(covariates.complete)
     if not len(samples):
@@ -125,12 +125,7 @@ def check_covariates(covariates: Covariates) -> None:
 
 
 def _redundant(covariates: Covariates, samples: Ints) -> list[str]:
-    constant = np.ptp(covariates.values[samples], axis=0) == 0
-    complaints = [
-        f"The covariate {name} is the same for all {len(samples):,} samples. Leave it out by "
-        "naming the others with --covariate; the intercept is always included."
-        for name in np.array(covariates.names)[constant]
-    ]
+    complaints = []
     encoding = encode(covariates, samples)
     units, sources = unit_columns(encoding.matrix), np.array(encoding.sources)
     kept = independent_columns(units)

@@ -13,6 +13,12 @@ from gwfm.store.genotypes.source import Samples
 
 log = logging.getLogger(__name__)
 
+_MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
+_CONVERTED = re.compile(
+    rf"\d\d?[-. ]+{_MONTH}(?:-\d+)?|{_MONTH}[- ]\d\d|\d{{4}}-\d\d-\d\d"
+    r"|\d\d?[/.]\d\d?[/.](?:19|20)\d\d|\d(?:[.,]\d+)?[Ee]\+\d+"
+)
+
 
 def match_ids(ids: list[str], families: list[str], samples: Samples, url: str, column: str) -> Ints:
     """The genotyped sample that each of a file's ids names, or -1. `families` may be empty."""
@@ -22,7 +28,8 @@ def match_ids(ids: list[str], families: list[str], samples: Samples, url: str, c
             f"The genotypes have several samples named {some(sorted(repeated))}, so {url} "
             "cannot be joined to them. Give it FID and IID columns, or make the ids unique."
         )
-    theirs = _match_letter_case(theirs, ours, url)
+    theirs = _match_letter_case(_match_r_names(theirs, ours, url), ours, url)
+    _check_converted(theirs, ours, url)
     _check_respelled(theirs, ours, url)
     position = {key: index for index, key in enumerate(ours)}
     if position.keys().isdisjoint(theirs):
@@ -79,11 +86,45 @@ def _match_letter_case(theirs: list[str], ours: Sequence[str], url: str) -> list
     return [respelled.get(name, name) for name in theirs]
 
 
+def _as_r_name(name: str) -> str:
+    """What R's make.names, and so read.csv, makes of a column's name."""
+    return re.sub(r"[^\w.]", ".", name if re.match(r"[^\W\d_]|\.(?!\d)", name) else f"X{name}")
+
+
+def _match_r_names(theirs: list[str], ours: Sequence[str], url: str) -> list[str]:
+    """Undo R's respelling on either side, if every id there shows it and it has one reading."""
+    for respelled, plain in ((theirs, ours), (ours, theirs)):
+        if not _unmatched(respelled, plain) or any(n != _as_r_name(n) for n in respelled if n):
+            continue
+        readings, known = Counter(map(_as_r_name, set(plain))), set(respelled)
+        pairs = {name: _as_r_name(name) for name in _unmatched(plain, respelled)}
+        pairs = {name: r for name, r in pairs.items() if r in known and readings[r] == 1}
+        if pairs:
+            pairs = {r: name for name, r in pairs.items()} if respelled is theirs else pairs
+            examples = some(map(" as ".join, pairs.items()), 3)
+            log.warning("%s: matched %d ids that R had respelled: %s", url, len(pairs), examples)
+            return [pairs.get(name, name) for name in theirs]
+    return theirs
+
+
+def _check_converted(theirs: Sequence[str], ours: Sequence[str], url: str) -> None:
+    """A spreadsheet turns 1-1 into a date and rounds long numbers, and neither can be undone."""
+    left_over = _unmatched(theirs, ours), _unmatched(ours, theirs)
+    for where, own, others in ((url, *left_over), ("The genotypes", *left_over[::-1])):
+        converted = [name for name in own if _CONVERTED.fullmatch(name)]
+        if converted and not all(map(_CONVERTED.fullmatch, others)):
+            raise InputError(
+                f"{where}: the ids {some(converted, 3)} match no sample, and look like dates or "
+                f"numbers that a spreadsheet made of ids such as {some(others, 3)}. Restore them "
+                "from the original, in a column that is formatted as text."
+            )
+
+
 def _skeleton(name: str) -> str:
     """What is left of an id after a spreadsheet or R has had its way with it."""
     if number := re.fullmatch(r"X?0*(\d+)(?:[.,]0+)?", name):
         return number[1]
-    return re.sub(r"[\W_]", ".", name.casefold())
+    return re.sub(r"[\W_]", ".", re.sub(r"^X(?=[\d.])", "", name).casefold())
 
 
 def _check_respelled(theirs: Sequence[str], ours: Sequence[str], url: str) -> None:

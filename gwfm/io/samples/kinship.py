@@ -1,35 +1,69 @@
-"""Kinship matrices made elsewhere: GEMMA's text matrices and GCTA's binary GRM."""
+"""Kinship matrices made elsewhere, joined to the genotyped samples."""
 
 import logging
+import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from gwfm.arrays import Flags, Floats, Ints
 from gwfm.errors import InputError, some
 from gwfm.io.remote import file_size, is_file, open_file
 from gwfm.io.samples.ids import match_ids
-from gwfm.io.text.streams import Lines, read_lines
+from gwfm.io.samples.kinship_text import Entries, read_kinship_text
+from gwfm.io.text.streams import read_lines
 from gwfm.store.genotypes.source import Samples
 
 log = logging.getLogger(__name__)
 
 _GRM = ".grm.bin"
 _GRM_ENDINGS = (_GRM, ".grm.N.bin", ".grm.id", ".grm")
+_PACKING = re.compile(r"\.(gz|bgz|zst|bz2|bin)$")
 _ASYMMETRY = 1e-4  # Of the largest diagonal value: room for rounding in a text file.
 _STRIP_ROWS = 256
 
 
 @dataclass(frozen=True)
-class _Layout:
+class KinshipFile:
     """The file's row i is the genotypes' sample `columns[i]`, or none of them if that is -1."""
 
     url: str
     columns: Ints
+    is_joined_by_id: bool
+    is_symmetric: bool
+    entries: Callable[[], Iterator[Entries]]
+    is_list: bool = False
+
+    def coverage(self, n_samples: int) -> Flags:
+        """Which genotyped samples it covers."""
+        return np.isin(np.arange(n_samples), self.columns)
+
+    def read(self, n_samples: int) -> NDArray[np.float32]:
+        """The (n, n) matrix in the genotypes' order, with NaN for the samples that it lacks."""
+        kinship = np.full((n_samples, n_samples), np.nan, np.float32)
+        covered = np.flatnonzero(self.coverage(n_samples))
+        if self.is_list:
+            # A sparse list leaves out the pairs that are unrelated.
+            kinship[np.ix_(covered, covered)] = 0
+        for rows, columns, values in self.entries():
+            first, second = self.columns[rows], self.columns[columns]
+            wanted = (first >= 0) & (second >= 0)
+            if (faulty := wanted & ~np.isfinite(values)).any():
+                raise InputError(
+                    f"{self.url}: row {rows[faulty.argmax()] + 1} holds a value that is missing or "
+                    "infinite. Remove samples without genotypes, and compute the matrix again."
+                )
+            kinship[first[wanted], second[wanted]] = values[wanted]
+            if self.is_symmetric:
+                kinship[second[wanted], first[wanted]] = values[wanted]
+        if self.is_list and not np.diagonal(kinship)[covered].all():
+            raise InputError(f"{self.url} lacks some samples' kinship with themselves. Add it.")
+        _check_covariance(self.url, kinship)
+        return kinship
 
 
 def kinship_files(url: str) -> list[str]:
@@ -37,66 +71,70 @@ def kinship_files(url: str) -> list[str]:
     prefix = next((url.removesuffix(end) for end in _GRM_ENDINGS if url.endswith(end)), url)
     if url.endswith(_GRM) or ((prefix != url or not is_file(url)) and is_file(prefix + _GRM)):
         return [prefix + _GRM, f"{prefix}.grm.id"]
-    return [url, f"{url}.id"] if is_file(f"{url}.id") else [url]
+    beside = (f"{stem}.id" for stem in (url, _PACKING.sub("", url)))
+    return [url, *list(filter(is_file, beside))[:1]]
 
 
-def kinship_coverage(url: str, samples: Samples) -> Flags:
-    """Which genotyped samples the matrix covers. Checks its ids and size, in little memory."""
-    layout = _layout(url, samples)
-    if not layout.url.endswith(_GRM):
-        for _ in _text_lines(layout):
-            pass
-    covered = np.zeros(samples.count, bool)
-    covered[layout.columns[layout.columns >= 0]] = True
-    if not covered.all():
-        log.warning("%s lacks %d genotyped samples", layout.url, np.count_nonzero(~covered))
-    return covered
-
-
-def read_kinship(url: str, samples: Samples) -> NDArray[np.float32]:
-    """The (n, n) matrix in the genotypes' sample order, with NaN for the samples that it lacks."""
-    layout = _layout(url, samples)
-    is_triangle = layout.url.endswith(_GRM)
-    kinship = np.full((samples.count, samples.count), np.nan, np.float32)
-    wanted = np.flatnonzero(layout.columns >= 0)
-    targets = layout.columns[wanted]
-    for row, values in enumerate(_grm_rows(layout) if is_triangle else _text_rows(layout)):
-        if (sample := layout.columns[row]) < 0:
-            continue
-        known = np.searchsorted(wanted, len(values))
-        values = values[wanted[:known]]
-        if not np.isfinite(values).all():
-            raise InputError(
-                f"{layout.url}: row {row + 1} holds a value that is missing or infinite. "
-                "Remove samples without genotypes, and compute the matrix again."
-            )
-        kinship[sample, targets[:known]] = values
-        if is_triangle:
-            kinship[targets[:known], sample] = values
-    _check_covariance(layout.url, kinship)
-    return kinship
-
-
-def _layout(url: str, samples: Samples) -> _Layout:
+def open_kinship(url: str, samples: Samples) -> KinshipFile:
+    """Checks its ids and its shape, in little memory."""
     matrix, *id_files = kinship_files(url)
-    size = file_size(matrix)
-    if not id_files:
-        return _Layout(matrix, np.arange(samples.count))
-    columns = _match_ids(id_files[0], samples)
-    expected = 4 * len(columns) * (len(columns) + 1) // 2
-    if matrix.endswith(_GRM) and size != expected:
+    n_bytes = file_size(matrix)
+    ids = [
+        r for f in id_files for lines in read_lines(f, skip="#") for r in lines.fields.to_pylist()
+    ]
+    if matrix.endswith(".bin") and ids:
+        columns = _join(ids, samples, id_files[0])
+        return _binary(matrix, n_bytes, columns, id_files[0], samples.ids is not None)
+    text = read_kinship_text(matrix, len(ids) or samples.count)
+    labels = text.labels
+    is_numbered = labels is not None and set(labels) == {str(n + 1) for n in range(text.size)}
+    if labels and not (is_numbered and (ids or not set(labels) <= set(samples.ids or ()))):
+        columns = _join([[label] for label in labels], samples, matrix)
+    elif text.size != (len(ids) or samples.count):
+        whose = f"{id_files[0]} lists" if ids else "the genotypes have"
+        raise InputError(
+            f"{matrix} is a matrix of {text.size:,} samples, but {whose} "
+            f"{len(ids) or samples.count:,}. Without names on its rows, it must cover them all, in "
+            "order, with or without a phenotype."
+        )
+    else:
+        columns = _join(ids, samples, id_files[0]) if ids else np.arange(samples.count)
+        columns = columns[[int(label) - 1 for label in labels]] if labels else columns
+        labels = None
+    is_joined = samples.ids is not None and bool(ids or labels)
+    return KinshipFile(matrix, columns, is_joined, text.is_symmetric, text.entries, text.is_list)
+
+
+def _binary(url: str, n_bytes: int, columns: Ints, id_file: str, is_joined: bool) -> KinshipFile:
+    """GCTA's triangle in single precision, or PLINK's square in either."""
+    size = len(columns)
+    triangle = 4 * size * (size + 1) // 2
+    layouts = {triangle: ("<f4", True)}
+    if not url.endswith(_GRM):
+        layouts |= {2 * triangle: ("<f8", True)}
+        layouts |= {4 * size**2: ("<f4", False), 8 * size**2: ("<f8", False)}
+    if n_bytes not in layouts:
         cause = "It is truncated, or the ids are another matrix's: make both again."
-        if size >= 2 * expected:
+        if n_bytes >= 2 * triangle:
             cause = "It may hold float64 or a whole square: make it with gcta --make-grm."
         raise InputError(
-            f"{matrix} has {size:,} bytes, but GCTA's matrix for the {len(columns):,} samples of "
-            f"{id_files[0]} has {expected:,}. {cause}"
+            f"{url} has {n_bytes:,} bytes, but GCTA's matrix for the {size:,} samples of "
+            f"{id_file} has {triangle:,}. {cause}"
         )
-    return _Layout(matrix, columns)
+    rows = partial(_binary_rows, url, size, *layouts[n_bytes])
+    return KinshipFile(url, columns, is_joined, layouts[n_bytes][1], rows)
 
 
-def _match_ids(url: str, samples: Samples) -> Ints:
-    rows = [row for lines in read_lines(url, skip="#") for row in lines.fields.to_pylist()]
+def _binary_rows(url: str, size: int, dtype: str, is_triangle: bool) -> Iterator[Entries]:
+    with open_file(url) as handle:
+        for row in range(size):
+            length = row + 1 if is_triangle else size
+            values = np.frombuffer(handle.read(np.dtype(dtype).itemsize * length), dtype)
+            yield np.full(length, row), np.arange(length), values
+
+
+def _join(rows: list[list[str]], samples: Samples, url: str) -> Ints:
+    """Each row has an id, or a family and an id."""
     if samples.ids is None:
         if len(rows) != samples.count:
             raise InputError(
@@ -116,35 +154,6 @@ def _match_ids(url: str, samples: Samples) -> Ints:
             f"{some(sorted(repeated))}. Give each sample an id of its own."
         )
     return found
-
-
-def _grm_rows(layout: _Layout) -> Iterator[Floats]:
-    with open_file(layout.url) as handle:
-        for length in range(1, len(layout.columns) + 1):
-            yield np.frombuffer(handle.read(4 * length), "<f4")
-
-
-def _text_rows(layout: _Layout) -> Iterator[Floats]:
-    for lines in _text_lines(layout):
-        values = lines.numbers_in(lines.fields.flatten(), pa.float32(), "a number")
-        yield from values.to_numpy().reshape(len(lines), -1)
-
-
-def _text_lines(layout: _Layout) -> Iterator[Lines]:
-    size, n_rows = len(layout.columns), 0
-    needed = (
-        f"a square matrix for {size:,} samples needs that many (GEMMA's has no labels, and "
-        "covers every genotyped sample in order, with or without a phenotype)"
-    )
-    for lines in read_lines(layout.url, commas=True):
-        lines.require_widths(lines.widths == size, needed)
-        n_rows += len(lines)
-        if n_rows <= size:
-            yield lines
-    if n_rows != size:
-        raise InputError(
-            f"{layout.url} has {n_rows:,} rows, where {needed}. Check that the file is whole."
-        )
 
 
 def _check_covariance(url: str, kinship: Floats) -> None:

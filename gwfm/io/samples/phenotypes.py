@@ -92,6 +92,9 @@ def read_study(
         categorical = [*categorical, environment] if environment else categorical
     columns = _read_covariates(tables, covariate_names, categorical, weights, problems)
     frame = pd.DataFrame(columns, index=pd.RangeIndex(len(trait_table.owners)))
+    if constant := [str(name) for name, column in frame.items() if column.nunique() == 1]:
+        log.warning("Covariates left out, as they have only one value: %s", some(constant))
+        frame = frame.drop(columns=constant)
     encoded = Covariates.from_frame(frame)
     with problems.collect():
         check_covariates(encoded)
@@ -100,6 +103,7 @@ def read_study(
     else:
         usable = encoded.complete | (not encoded.complete.any())
         taken = {name.casefold() for name in (*columns, *covariate_names, weights or "")}
+        taken |= {name.casefold() for name, kind in trait_table.kinds.items() if kind != "data"}
         values = _default_traits(trait_table, taken, usable, codes, problems)
     problems.raise_if_any()
     trait_frame = pd.DataFrame(np.array(list(values.values())).T, columns=list(values))
@@ -137,7 +141,11 @@ def _read_covariates(
     problems: Problems,
 ) -> dict[str, Floats | pd.Categorical]:
     own_table = tables.own
-    wanted = names or [name for name in (own_table.columns if own_table else ()) if name != weights]
+    wanted: Sequence[str] = [
+        name for name in (own_table.columns if own_table else ()) if name != weights
+    ]
+    declared = [name for name, kind in tables.traits.kinds.items() if kind != "data"]
+    wanted = names or [*wanted, *(name for name in declared if name != weights)]
     if own_table and not own_table.columns:
         problems.add(f"{own_table.table.url} has ids but no covariates.")
     labels = {name.casefold() for name in categorical}
@@ -159,9 +167,7 @@ def _is_intercept(source: SampleTable, name: str, values: Floats | pd.Categorica
 
 def _trait_values(source: SampleTable, name: str, codes: MissingCodes) -> Floats | None:
     values = numeric_column(source, name, codes)
-    if values is not None and source.is_plink and not codes.keep_numbers:
-        return decode_case_control(source, name, values)
-    return values
+    return None if values is None else decode_case_control(source, name, values, codes)
 
 
 def _named_traits(
@@ -235,13 +241,10 @@ def _count(
     for kind, source in (("phenotype", phenotypes), ("covariate", own)):
         if source is not None:
             counts[f"{kind} rows"] = source.n_rows_in_file
-            counts[f"{kind} rows with genotypes"] = shared = len(source.records)
-            few = 2 * shared < min(source.n_rows_in_file, source.n_samples)
-            log.log(
-                logging.WARNING if few else logging.INFO,
-                f"%s: {shared:,} of its {source.n_rows_in_file:,} rows match one of the "
-                f"{source.n_samples:,} genotyped samples",
-                source.table.url,
+            counts[f"{kind} rows with genotypes"] = shared = source.n_matched_rows
+            total = source.n_rows_in_file
+            log.info(
+                "%s: %d of its %d rows match a genotyped sample", source.table.url, shared, total
             )
     measured = np.isfinite(traits.to_numpy()).any(axis=1)
     for kind, rows in (("", measured), (" and every covariate", measured & covariates.complete)):

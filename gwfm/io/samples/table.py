@@ -12,8 +12,9 @@ import pyarrow.compute as pc
 from gwfm.arrays import Ints
 from gwfm.errors import InputError
 from gwfm.io.samples.ids import match_ids
+from gwfm.io.samples.layouts import read_by_sample
 from gwfm.io.text.numbers import is_number, is_word
-from gwfm.io.text.table import Table, read_table
+from gwfm.io.text.table import Table
 from gwfm.store.genotypes.source import Samples
 
 log = logging.getLogger(__name__)
@@ -40,10 +41,13 @@ class SampleTable:
     owners: Ints
     n_samples: int
     n_rows_in_file: int
+    n_matched_rows: int
     columns: dict[str, int]
     """The columns that are not ids, by name."""
     is_plink: bool
     has_header: bool
+    kinds: dict[str, str]
+    """What TASSEL's header says of each column: data, factor or covariate."""
 
 
 def read_sample_table(
@@ -53,9 +57,9 @@ def read_sample_table(
 
     Only with `replicates` may a sample have several rows that differ.
     """
-    table = read_table(url, _ID_NAMES | _PEDIGREE_NAMES)
-    _refuse_other_formats(table)
     ids = set(samples.ids or ())
+    table, kinds = read_by_sample(url, _ID_NAMES | _PEDIGREE_NAMES, ids)
+    _refuse_other_formats(table)
     if table.header is None and _starts_with_header(table, ids):
         table = table.with_header()
     has_header = table.header is not None
@@ -68,16 +72,29 @@ def read_sample_table(
         _refuse_decimal_commas(table)
     if column is None:
         rows = positions = _join_by_order(table, samples)
+        n_matched = len(rows)
     else:
         rows, positions = _join_by_id(table, samples, column, family)
+        n_matched = len(rows)
         rows, positions = _without_copies(table, column, rows, positions, replicates)
     is_further = np.append(False, np.diff(positions) == 0)
     records = np.where(is_further, samples.count - 1 + np.cumsum(is_further), positions)
     owners = np.append(np.arange(samples.count), positions[is_further])
-    is_plink = "iid" in table.keys and family is not None
+    marks = table.cells[: table.starts.min()].to_pylist()
+    is_plink = "iid" in table.keys and (family is not None or "#IID" in marks)
     columns = _value_columns(table, column)
+    declared = {name: kinds[at] for name, at in columns.items() if at < len(kinds)}
     return SampleTable(
-        table.take(rows), records, owners, samples.count, len(table), columns, is_plink, has_header
+        table.take(rows),
+        records,
+        owners,
+        samples.count,
+        len(table),
+        n_matched,
+        columns,
+        is_plink,
+        has_header,
+        declared,
     )
 
 
@@ -181,8 +198,9 @@ def _id_column(table: Table, samples: Samples, family: int | None) -> int | None
 def _unnamed_id_columns(table: Table, ids: pa.Array, text_only: bool) -> dict[int, int]:
     """Other columns that name samples. Whole numbers can match by chance, so must not repeat."""
     found = np.flatnonzero(np.asarray(pc.is_in(pc.utf8_lower(table.cells), ids)))
-    found = found[found >= table.starts[0]]
-    offsets = found - table.starts[np.searchsorted(table.starts, found, side="right") - 1]
+    starts = np.sort(table.starts)
+    found = found[found >= starts[0]]
+    offsets = found - starts[np.searchsorted(starts, found, side="right") - 1]
     shared = {}
     for column in np.flatnonzero(np.isin(table.columns, offsets)).tolist():
         cells = table.texts(column)

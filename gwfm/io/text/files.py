@@ -6,16 +6,19 @@ from contextlib import contextmanager
 from typing import Any, TextIO
 
 import pyarrow as pa
+from charset_normalizer import from_bytes
 
 from gwfm.errors import InputError
 from gwfm.io.remote import file_size, open_file
+from gwfm.io.text import workbooks
 
 _CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"BZh": "bz2"}
 _BGZF_TAG = slice(12, 14)
 _BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
+_BLOCK_CHARACTERS = 1 << 23
+_ENCODINGS = {"utf_8": "utf-8-sig", "utf_16": "utf-16", "cp1252": "cp1252"}
+_SAVE = "Check that it is the right file and is whole, or save it as UTF-8."
 _UNREADABLE = {
-    b"PK\x03\x04": "is a workbook or a zip archive. Save the sheet as CSV UTF-8, or unzip it",
-    b"\xd0\xcf\x11\xe0": "is an Excel workbook. Save the sheet as CSV UTF-8",
     b"\x6c\x1b\x01": "holds PLINK genotypes, not text. Check which file went to which option",
     b"\xfd7zXZ": "is compressed with xz. Unpack it with xz -d",
 }
@@ -47,32 +50,38 @@ def open_content(url: str) -> "Iterator[io.BufferedReader[Any]]":
 
 
 @contextmanager
-def open_text(url: str) -> Iterator[TextIO]:
-    """Open a UTF-8 file, with line ends as "\\n". Faults in reading it become `InputError`."""
+def open_text(url: str, sampled: int = _BLOCK_CHARACTERS) -> Iterator[TextIO]:
+    """Text or a workbook, with line ends as "\\n". The first `sampled` bytes tell the encoding."""
     try:
         with open_content(url) as content:
-            for prefix, advice in _UNREADABLE.items():
-                if content.peek(len(prefix)).startswith(prefix):
-                    raise InputError(f"{url} {advice}.")
-            yield io.TextIOWrapper(content, encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError(
-            f"{url} is not UTF-8 text (it holds the byte 0x{error.object[error.start]:02x}). "
-            "Save it as UTF-8; in Excel, choose CSV UTF-8."
-        ) from None
+            if content.peek(4).startswith(workbooks.MAGIC):
+                yield io.StringIO(workbooks.workbook_text(content, url), newline=None)
+                return
+            start = content.read(sampled) + content.readline(sampled)
+        for prefix, advice in _UNREADABLE.items():
+            if start.startswith(prefix):
+                raise InputError(f"{url} {advice}.")
+        # A line end is half a character of UTF-16.
+        start = start[:-1] if len(start) > sampled and len(start) % 2 else start
+        guess = from_bytes(
+            start, cp_isolation=list(_ENCODINGS), threshold=1, preemptive_behaviour=False
+        ).best()
+        if guess is None:
+            raise InputError(f"{url} is not text. {_SAVE}")
+        with open_content(url) as content:
+            yield io.TextIOWrapper(content, _ENCODINGS[guess.encoding])
+    except UnicodeError as error:
+        raise InputError(f"{url} is cut short, or mixes encodings ({error}). {_SAVE}") from None
     except OSError as error:
         raise InputError(f"{url} cannot be read: {error.strerror or error}.") from None
 
 
-def text_blocks(url: str, size: int = 1 << 23) -> Iterator[str]:
+def text_blocks(url: str, size: int = _BLOCK_CHARACTERS) -> Iterator[str]:
     """The file in pieces of whole lines, each of about `size` characters."""
-    with open_text(url) as stream:
+    with open_text(url, size) as stream:
         while block := stream.read(size):
             if "\0" in block:
-                raise InputError(
-                    f"{url} is not UTF-8 text: it holds zero bytes. If it is the right file, "
-                    "copy it again or save it as UTF-8."
-                )
+                raise InputError(f"{url} is not text: it holds zero bytes. {_SAVE}")
             yield block + stream.readline()
 
 

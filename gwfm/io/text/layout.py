@@ -1,5 +1,6 @@
 """Which rows of a file are the table: past titles, comments and units, and short of footnotes."""
 
+import logging
 import re
 from collections import Counter
 from collections.abc import Collection
@@ -9,9 +10,11 @@ import numpy as np
 import pyarrow.compute as pc
 
 from gwfm.arrays import Flags, Ints
-from gwfm.errors import InputError
+from gwfm.errors import InputError, some
 from gwfm.io.text.fields import SEPARATOR_NAMES, Fields
 from gwfm.io.text.numbers import is_number, is_word
+
+log = logging.getLogger(__name__)
 
 _SEARCHED_ROWS = 30
 _SPREADSHEET_ERROR = r"^#(?:NA$|N/A$|[A-Z/0]+[!?]$)"
@@ -28,11 +31,12 @@ def name_key(name: str) -> str:
 class Layout:
     header: list[str] | None
     rows: Ints
-    """The rows of data. Each has at least `width` fields, and any more are empty."""
+    """The rows of data. Any fields beyond `width` are empty."""
     width: int
 
 
-def find_layout(fields: Fields, known: Collection[str], url: str) -> Layout:
+def find_layout(fields: Fields, known: Collection[str], url: str, bare_ids: bool) -> Layout:
+    """With `bare_ids`, a row may end after its id."""
     comments = _comment_rows(fields)
     rows: Ints = np.flatnonzero(~comments)
     if not len(rows):
@@ -54,9 +58,29 @@ def find_layout(fields: Fields, known: Collection[str], url: str) -> Layout:
         named = max(index for index, name in enumerate(header) if name) + 1
         header = header[: max(named, int(filled.max()))]
         width = len(header)
-    if (wrong := (widths < width) | (filled > width)).any():
+    is_short = widths < width
+    if bare_ids and width > 1:
+        has_family = header is not None and [*map(name_key, header[:2])] == ["fid", "iid"]
+        is_short &= widths != 1 + has_family
+    _log_skips(fields, first, rows, width, url)
+    if (wrong := is_short | (filled > width)).any():
         raise _ragged(fields, int(rows[np.argmax(wrong)]), width, url)
     return Layout(header, rows, width)
+
+
+def _log_skips(fields: Fields, first: int, rows: Ints, width: int, url: str) -> None:
+    """A skipped row below the header that fills the table could be data, so it is a warning."""
+    skipped = np.setdiff1d(np.arange(len(fields.lines)), np.append(rows, first))
+    is_full = (skipped > rows[0]) & (_filled_widths(fields)[skipped] == width) & (width > 1)
+    for level, own in ((logging.INFO, skipped[~is_full]), (logging.WARNING, skipped[is_full])):
+        if len(own):
+            named = (f"{fields.lines[row]} ({fields.row(row)[0][:20]})" for row in own)
+            log.log(
+                level,
+                "%s: skipped as a title, comment, units or total: line %s",
+                url,
+                some(named, 10),
+            )
 
 
 def _ragged(fields: Fields, row: int, width: int, url: str) -> InputError:

@@ -1,7 +1,7 @@
 """A large table of numbers with named rows and columns, read a batch of rows at a time."""
 
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +14,7 @@ from gwfm.io.text.fields import WHITESPACE, split_fields
 from gwfm.io.text.numbers import Notation, parse_numbers
 from gwfm.io.text.streams import Lines, whole_lines
 
+_SAMPLED_FIELDS = 1000
 _TOP_LINES = 12
 _FEWEST_TOP_LINES = 3
 _TOP_CHARACTERS = 1 << 17
@@ -33,7 +34,7 @@ class MatrixText:
         """The rows below the header, each as wide as it. Their fields keep any quotes."""
         width = len(self.header)
         expected = f"the header on line {self.header_line} calls for {width:,}"
-        for lines in _split_lines(self.url, self.separator, self.header_line + 1):
+        for lines in split_lines(self.url, self.separator, self.header_line + 1):
             fit = lines.widths >= width
             if (lines.widths > width).any():
                 extra = pc.list_slice(lines.fields, width)
@@ -44,28 +45,34 @@ class MatrixText:
 
     def leading_fields(self, count: int) -> Iterator[Lines]:
         """The rows with only their first `count` fields split off, which is far quicker."""
-        for lines in _split_lines(self.url, self.separator, self.header_line + 1, count):
+        for lines in split_lines(self.url, self.separator, self.header_line + 1, count):
             lines.require_widths(lines.widths > count, "a name and its genotypes are expected")
             yield lines
 
+    def names_from(self, column: int) -> pa.StringArray:
+        if "" in (names := self.header[column:].to_pylist()):
+            raise InputError(
+                f"{self.url}: column {column + names.index('') + 1} has no name in the header. "
+                "Name or remove it."
+            )
+        return self.header[column:]
+
     def plain(self, fields: pa.StringArray) -> pa.StringArray:
-        return _plain(fields, self.separator)
+        return plain_fields(fields, self.separator)
 
     def numbers(self, fields: pa.StringArray) -> Floats:
         return as_numbers(fields, self.separator)
 
-    def values(self, lines: Lines, first_column: int) -> Floats:
-        """The `numbers` (rows, columns) from a column on."""
-        fields = pc.list_slice(lines.fields, first_column, len(self.header)).flatten()
-        return self.numbers(fields).reshape(len(lines), -1)
-
 
 def as_numbers(fields: pa.StringArray, separator: str = WHITESPACE) -> Floats:
     """NaN for a missing value, and infinity for a field that is no number."""
-    # A file has few different values, so each is converted once.
+    if len(fields[:_SAMPLED_FIELDS].unique()) > _SAMPLED_FIELDS // 2:
+        with suppress(pa.ArrowInvalid):
+            return np.array(fields.cast(pa.float32()))
+    # Genotypes have few different values, so each is converted once.
     coded = fields.dictionary_encode()
-    # No genotype reaches a thousand, so a comma within one is a decimal mark.
-    distinct = pc.replace_substring(_plain(coded.dictionary, separator), ",", ".")
+    # No genotype or kinship reaches a thousand, so a comma within one is a decimal mark.
+    distinct = pc.replace_substring(plain_fields(coded.dictionary, separator), ",", ".")
     distinct = distinct.cast(pa.large_string())
     parsed = parse_numbers(distinct, Notation(distinct))
     with np.errstate(over="ignore"):
@@ -91,18 +98,26 @@ def read_matrix_text(url: str) -> MatrixText | None:
         for row, count in zip(rows, filled, strict=True)
     ]
     header_line = int(fields.lines[np.argmin(titles)])
-    header = _plain(next(_split_lines(url, separator, header_line)).fields[0].values, separator)
+    header = plain_fields(
+        next(split_lines(url, separator, header_line)).fields[0].values, separator
+    )
     named = np.flatnonzero(pc.binary_length(header).to_numpy())
-    below = next(_split_lines(url, separator, header_line + 1), None)
+    below = next(split_lines(url, separator, header_line + 1), None)
     if below is None or not len(named):
         return None
     header = header[: named[-1] + 1]
     # R writes no name above its row names. A separator that ends each row adds a field too.
     longer = below.where(below.widths > len(header))
-    beyond = _plain(longer.column(len(header)), separator).to_pylist()
+    beyond = plain_fields(longer.column(len(header)), separator).to_pylist()
     if 2 * len(longer) > len(below) and any(beyond):
         header = pa.concat_arrays([pa.array([""]), header])
     return MatrixText(url, separator, header, header_line) if len(header) > 1 else None
+
+
+def find_separator(url: str) -> str:
+    """By one line below any title, as the rows of a triangle differ in length."""
+    last = [line for line in _top_lines(url) if line.strip()][-1:]
+    return split_fields(last * 2, url).separator if last else WHITESPACE
 
 
 def _top_lines(url: str) -> list[str]:
@@ -118,15 +133,17 @@ def _top_lines(url: str) -> list[str]:
     return top
 
 
-def _split_lines(
-    url: str, separator: str, first_line: int, splits: int | None = None
+def split_lines(
+    url: str, separator: str, first_line: int, splits: int | None = None, trim: bool = False
 ) -> Iterator[Lines]:
+    """The lines that are not blank. `trim` takes separators off their ends."""
     for lines, numbers in whole_lines(url):
         filled = pc.match_substring_regex(lines, r'[^\s,;|"]').to_numpy(zero_copy_only=False)
         keep = filled & (numbers >= first_line)
         if not keep.any():
             continue
         lines, numbers = lines.filter(keep), numbers[keep]
+        lines = pc.utf8_rtrim(lines, f"{separator} ") if trim else lines
         if pc.match_substring(lines, '"').true_count:
             hidden = [
                 _hide_quoted(line, separator, f"{url}, line {number}")
@@ -152,7 +169,7 @@ def _hide_quoted(line: str, separator: str, place: str) -> str:
     return '"'.join(parts)
 
 
-def _plain(fields: pa.StringArray, separator: str) -> pa.StringArray:
+def plain_fields(fields: pa.StringArray, separator: str) -> pa.StringArray:
     """Fields without their quotes and outer spaces."""
     fields = pc.utf8_trim_whitespace(fields)
     if pc.starts_with(fields, '"').true_count:

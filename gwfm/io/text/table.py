@@ -110,10 +110,18 @@ def read_table(url: str, known: Collection[str] = ()) -> Table:
     return parse_table(read_lines(url), url, known)
 
 
-def parse_table(lines: Sequence[str], url: str, known: Collection[str] = ()) -> Table:
+def parse_table(
+    lines: Sequence[str], url: str, known: Collection[str] = (), bare_ids: bool = False
+) -> Table:
+    """With `bare_ids`, a row that ends after its id has missing values."""
     fields = split_fields(lines, url)
-    layout = find_layout(fields, known, url)
+    layout = find_layout(fields, known, url, bare_ids)
     starts, header = fields.starts[layout.rows], layout.header
+    if len(bare := np.flatnonzero(np.diff(fields.starts)[layout.rows] < layout.width)):
+        rows = (fields.row(row) + [""] * layout.width for row in layout.rows[bare])
+        padded = pa.array([cell for row in rows for cell in row[: layout.width]], fields.cells.type)
+        starts[bare] = len(fields.cells) + layout.width * np.arange(len(bare))
+        fields = replace(fields, cells=pa.concat_arrays([fields.cells, padded]))
     columns = np.flatnonzero([_is_used(fields, starts, header, i) for i in range(layout.width)])
     if header is not None:
         header = [header[index] for index in columns]

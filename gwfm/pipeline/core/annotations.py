@@ -13,11 +13,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from gwfm.arrays import Floats, Ints
+from gwfm.arrays import Flags, Floats, Ints
 from gwfm.errors import InputError, some
 from gwfm.finemapping.genes.assignment import GeneShares, mapped_shares
 from gwfm.io.annotation.alignment import align_genes
-from gwfm.io.annotation.genes import Annotation
+from gwfm.io.annotation.genes import GENE_COLUMNS, Annotation
 from gwfm.pipeline.core.batches import table_reads
 from gwfm.pipeline.core.work import content_key
 from gwfm.store.folder import Folder
@@ -25,7 +25,9 @@ from gwfm.store.genotypes.reader import GenotypeStore
 
 log = logging.getLogger(__name__)
 
-_GENE_COLUMNS = ["gene", "gene_id", "chrom", "start", "end", "strand"]
+# How far from its nearest gene a variant can be in a sound annotation, as in a gene desert: in
+# mean spacings of genes, within bounds in bases. Past a chromosome's outer genes it is less.
+_FARTHEST_IN_SPACINGS, _FARTHEST_BOUNDS, _SHARE_AT_THE_ENDS = 30, (1e6, 5e6), 1 / 3
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,21 @@ class Annotations:
 
     def genes_on(self, chrom: str) -> Ints:
         return self._genes_by_chromosome.get(chrom, np.empty(0, np.intp))
+
+    @cached_property
+    def farthest(self) -> float:
+        spans = self.genes.groupby("chrom")["end"].agg(np.ptp).sum()
+        return float(np.clip(_FARTHEST_IN_SPACINGS * spans / len(self.genes), *_FARTHEST_BOUNDS))
+
+    def out_of_reach(self, chrom: str, positions: Ints) -> Flags:
+        """Which positions lie so far from every gene that the annotation must lack theirs."""
+        genes = self.columns_of(self.genes_on(chrom))
+        starts = np.append(genes["start"], np.inf)
+        ends = np.append(-np.inf, np.maximum.accumulate(genes["end"]))
+        after = np.searchsorted(starts, positions, side="right")
+        distances = np.minimum(starts[after] - positions, positions - ends[after])
+        is_outside = (after == 0) | (positions > ends[-1])
+        return np.asarray(distances > self.farthest * np.where(is_outside, _SHARE_AT_THE_ENDS, 1))
 
     def priors_of(self, variants: Sequence[str]) -> Floats | None:
         """NaN for a variant that the file does not list."""
@@ -80,8 +97,8 @@ def annotate(
     genes: pd.DataFrame | None, gene_map: pd.DataFrame | None, priors: Mapping[str, float] | None
 ) -> Annotations:
     if genes is None:
-        genes = pd.DataFrame(columns=_GENE_COLUMNS, dtype=str).astype({"start": int, "end": int})
-    genes = genes[_GENE_COLUMNS].sort_values(["chrom", "start", "end", "gene_id"])
+        genes = pd.DataFrame(columns=GENE_COLUMNS, dtype=str).astype({"start": int, "end": int})
+    genes = genes[GENE_COLUMNS].sort_values(["chrom", "start", "end", "gene_id"])
     genes = genes.reset_index(drop=True)
     links = None
     if gene_map is not None:
@@ -91,7 +108,14 @@ def annotate(
         if len(unknown):
             names = unknown[~unknown.str.casefold().duplicated()]
             unplaced = pd.DataFrame({"gene": names, "gene_id": names})
-            genes = pd.concat([genes, unplaced.assign(chrom="", start=0, end=0, strand=".")])
+            genes = pd.concat(
+                [
+                    genes,
+                    unplaced.assign(
+                        chrom="", start=0, end=0, strand=".", description="", synonyms=""
+                    ),
+                ]
+            )
             genes = genes.reset_index(drop=True)
         aliased = gene_map.assign(alias=gene_map["gene"].str.casefold())
         links = aliased.merge(_aliases(genes), on="alias")[["variant", "gene", "row", "weight"]]

@@ -27,7 +27,7 @@ Progress = Callable[[str, int, int], None]
 _MAX_SUBMITTED = 4096
 
 
-class _Compiling(event.Listener):  # type: ignore[misc]
+class _Compiling(event.Listener):
     """Shows a stage once numba finds that its cache lacks a kernel."""
 
     def __init__(self, progress: Progress) -> None:

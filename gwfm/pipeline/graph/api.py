@@ -20,6 +20,7 @@ from gwfm.pipeline.core.annotations import (
     save_annotations,
 )
 from gwfm.pipeline.core.execution import Execution, execute
+from gwfm.pipeline.core.losses import announce_losses
 from gwfm.pipeline.core.stages import Progress
 from gwfm.pipeline.core.study import provide_store
 from gwfm.pipeline.core.work import Item, content_key
@@ -98,6 +99,7 @@ def _run_stages(execution: Execution, settings: GraphSettings, inputs: GraphInpu
     folder, stages = execution.folder, execution.stages
     store = provide_store(execution, settings)
     annotations = _place(settings, inputs, store)
+    execution.record["losses"] = announce_losses(inputs.phenotypes.counts, store, annotations)
     own = folder.work / "graph"
     work = Work(settings, store.url, Folder(settings.cache) if settings.cache else own, own)
     stages.tasks_at_once = _tasks_that_fit(store) if settings.cluster.is_local else None

@@ -45,6 +45,7 @@ def make_study(
     for chromosome in chromosomes:
         loci, own = chromosome.phased.read()["loci"], annotations.genes_on(chromosome.name)
         gene[loci] = own[_nearest(positions[loci], genes.iloc[own])] if len(own) else len(genes)
+        gene[loci[annotations.out_of_reach(chromosome.name, positions[loci])]] = len(genes)
     weight = np.ones(len(genes) + 1)
     if "candidate" in genes:
         weight[np.flatnonzero(genes["candidate"])] = settings.pathway_odds

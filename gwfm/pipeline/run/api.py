@@ -14,6 +14,7 @@ from gwfm.lmm.filters import Filters, Verdict
 from gwfm.pipeline.core.annotations import save_annotations
 from gwfm.pipeline.core.batches import grouped
 from gwfm.pipeline.core.execution import Execution, execute
+from gwfm.pipeline.core.losses import announce_losses
 from gwfm.pipeline.core.stages import Progress
 from gwfm.pipeline.core.study import provide_store
 from gwfm.pipeline.core.work import content_key, file_key
@@ -90,6 +91,7 @@ def _run_stages(execution: Execution, settings: RunSettings, inputs: Inputs) -> 
     require_a_trait(len(traits), unusable)
     is_chosen = _chosen_kinship(settings) is None
     decisions = announce_choices(space.survey, traits, unusable, is_chosen)
+    decisions["losses"] = announce_losses(inputs.counts, store, annotations)
     execution.record |= {"survey": space.survey_key, **decisions}
     identity = {
         "version": __version__,

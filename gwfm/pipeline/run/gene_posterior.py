@@ -37,7 +37,9 @@ def locus_result(
             "details": {},
         }
     variants = whitened.variants.to_pydict()
+    lead, signal = _lead(locus, whitened)
     shares = _shares(region.chrom, variants, whitened, annotations, settings)
+    shares, gene_notes = _within_reach(shares, region.chrom, variants, lead, annotations)
     genes = annotations.columns_of(shares.genes)
     threshold = locus.threshold * locus.trait.alpha_share
     posterior = finemap_locus(
@@ -51,7 +53,6 @@ def locus_result(
         candidates=genes.get("candidate"),
         significant_z=score_threshold(threshold, whitened.df) if locus.own else None,
     )
-    lead, signal = _lead(locus, whitened)
     strength = neg_log10_p(whitened.scan_z, locus.trait.df)
     p = p_value(-strength * np.log(10))
     summary = {
@@ -70,7 +71,9 @@ def locus_result(
         "variant_set_size": int(np.count_nonzero(posterior.variant_in_set)),
         "method": posterior.method,
         "sampling_error": float(posterior.error),
-        "notes": "; ".join([*posterior.notes, *_rival_notes(locus), *_tagging_notes(locus)]),
+        "notes": "; ".join(
+            [*gene_notes, *posterior.notes, *_rival_notes(locus), *_tagging_notes(locus)]
+        ),
     }
     variant_columns = {
         "frequency": whitened.frequency,
@@ -109,6 +112,32 @@ def _shares(
         whitened.z,
     )
     return replace(shares, genes=rows[shares.genes])
+
+
+def _within_reach(
+    shares: GeneShares, chrom: str, variants: Row, lead: int, annotations: Annotations
+) -> tuple[GeneShares, list[str]]:
+    """The nearest gene of a variant is not its gene if the annotation ends megabases short."""
+    if annotations.links is not None or not len(annotations.genes):
+        return shares, []
+    positions = np.array(variants["position"])
+    lost = annotations.out_of_reach(chrom, positions)
+    if not lost.any():
+        return shares, []
+    values = shares.shares * ~(lost | lost[lead])[:, None]
+    kept = values.any(axis=0)
+    shares = GeneShares(
+        shares.genes[kept], values[:, kept], shares.nearest_counts[kept], shares.reach
+    )
+    if not lost[lead]:
+        return shares, []
+    genes = annotations.columns_of(annotations.genes_on(chrom))
+    gaps = np.abs(np.append(genes["start"], genes["end"]) - positions[lead])
+    cause = f"its nearest is {gaps.min() / 1e6:.1f} Mb away" if len(gaps) else "it has none there"
+    return shares, [
+        f"no gene is named, as --genes does not cover this locus ({cause}): check that it is "
+        "whole, and has the genotypes' build and chromosome numbers"
+    ]
 
 
 def _lead(locus: Locus, whitened: WhitenedLocus) -> tuple[int, Row | None]:

@@ -20,7 +20,7 @@ from gwfm.io.annotation.variant_lists import read_gene_map, read_names, read_pri
 from gwfm.io.genotypes.formats import open_genotypes
 from gwfm.io.remote import fingerprint
 from gwfm.io.samples.design import Design, trait_design
-from gwfm.io.samples.kinship import kinship_coverage, kinship_files
+from gwfm.io.samples.kinship import kinship_files, open_kinship
 from gwfm.io.samples.phenotypes import Study
 from gwfm.pipeline.core.annotations import Annotations, annotate_store, require_genotyped
 from gwfm.pipeline.core.study import read_annotation, read_phenotypes
@@ -73,6 +73,8 @@ def read_inputs(settings: RunSettings) -> Inputs:
                 unusable[trait] = str(error)
     with problems.collect():
         require_a_trait(len(designs), unusable)
+    if study is not None and regions:
+        regions = read(lambda own: _name_traits(own, list(study.traits.columns), settings), regions)
     if header is not None and (chromosomes := header.chromosomes) is not None:
         read(lambda given: _relabel(given, chromosomes, settings), regions)
     problems.raise_if_any()
@@ -148,11 +150,13 @@ def _read_study(settings: RunSettings, genotypes: GenotypeSource) -> Study:
     study = read_phenotypes(settings, genotypes.samples, settings.trait)
     if settings.kinship_file is None:
         return study
-    covered = kinship_coverage(settings.kinship_file, genotypes.samples)
+    samples = genotypes.samples
+    covered = open_kinship(settings.kinship_file, samples).coverage(samples.count)
     log.info("%d of %d genotyped samples are in the kinship matrix", covered.sum(), len(covered))
     traits = study.traits.copy()
     traits.loc[~covered[study.samples]] = np.nan
-    counts = {**study.counts, "samples_with_kinship": int(covered.sum())}
+    left = np.unique(study.samples[traits.notna().any(axis=1)])
+    counts = {**study.counts, "samples with a trait and kinship": len(left)}
     return replace(study, traits=traits, counts=counts)
 
 
@@ -166,12 +170,29 @@ def _design(study: Study, trait: str, settings: RunSettings) -> Design:
     return replace(design, values=ndtri((ranks - 0.5) / len(ranks)), unit=1.0)
 
 
+def _name_traits(regions: list[Region], traits: list[str], settings: RunSettings) -> list[Region]:
+    """Regions for traits that this run does not analyse are dropped."""
+    known = {name.casefold(): name for name in traits} | {name: name for name in ["", *traits]}
+    named = {r.trait: known.get(r.trait, known.get(r.trait.casefold())) for r in regions}
+    others = [name for name, found in named.items() if found is None]
+    if len(others) == len(named):
+        raise InputError(
+            f"{settings.loci} has regions for {some(others)}, but the traits are {some(traits)}. "
+            "Use the same names in both."
+        )
+    if others:
+        log.warning(
+            "%s: skipping the regions of %s, which are not analysed", settings.loci, some(others)
+        )
+    return [replace(r, trait=name) for r in regions if (name := named[r.trait]) is not None]
+
+
 def _relabel(regions: list[Region], chromosomes: list[str], settings: RunSettings) -> list[Region]:
     source = settings.loci or "--region"
     labels = match_chromosomes({region.chrom for region in regions}, chromosomes, source)
     if absent := {region.chrom for region in regions} - labels.keys():
         log.warning("%s: no genotypes on chromosome %s", source, some(sorted(absent)))
-    return [Region(labels[r.chrom], r.start, r.end) for r in regions if r.chrom in labels]
+    return [replace(r, chrom=labels[r.chrom]) for r in regions if r.chrom in labels]
 
 
 def _occupied(regions: list[Region], store: GenotypeStore, settings: RunSettings) -> list[Region]:
@@ -193,4 +214,4 @@ def _occupied(regions: list[Region], store: GenotypeStore, settings: RunSettings
         )
     if empty:
         log.warning("%s: skipping regions with no variant: %s", source, some(empty))
-    return [region for region, size in sizes.values() if size]
+    return [r for r in regions if f"{r.chrom}:{r.start}-{r.end}" not in empty]

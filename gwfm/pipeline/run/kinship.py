@@ -7,11 +7,13 @@ import numpy as np
 
 from gwfm.arrays import Floats, Ints
 from gwfm.errors import InputError
-from gwfm.io.samples.kinship import read_kinship
+from gwfm.io.samples.kinship import KinshipFile, open_kinship
 from gwfm.lmm.kinship import KinshipSum
+from gwfm.panel.agreement import confirmed_share
 from gwfm.pipeline.core.batches import reads, split
 from gwfm.pipeline.core.stages import Stages
 from gwfm.pipeline.core.work import Item, run_missing
+from gwfm.pipeline.run.survey_stage import evenly, standardised_markers
 from gwfm.pipeline.run.workspace import Segment, Workspace
 
 log = logging.getLogger(__name__)
@@ -22,6 +24,10 @@ _MIN_PART_VARIANTS = 65_536
 _MAX_PARTS = 256
 # Above this share of the genotyped samples, covering them all lets later traits reuse the matrix.
 _COVER_ALL_SHARE = 0.7
+_SAMPLES_CHECKED, _FEWEST_VARIANTS_TO_CHECK = 4000, 50
+# The least share of its close pairs' kinship that the genotypes must confirm. Ids, and genotypes
+# of one region, earn a matrix the benefit of the doubt.
+_LEAST_CONFIRMED, _LEAST_CONFIRMED_IN_DOUBT = 0.6, 0.3
 SHARE_CORES_ABOVE = 2500
 """Samples above which a lone task is slow enough to be given idle cores."""
 
@@ -90,7 +96,27 @@ def _sum_parts(samples: Ints, parts: list[Item], kinship: Item) -> None:
 
 
 def _convert(space: Workspace, samples: Ints, supplied: str, kinship: Item) -> None:
-    matrix = read_kinship(supplied, space.store.samples)
+    file = open_kinship(supplied, space.store.samples)
+    matrix = file.read(space.store.n_samples)
+    _check_against_genotypes(space, file, matrix, samples[evenly(len(samples), _SAMPLES_CHECKED)])
     # On the scale of our own matrix, the search for h covers the same range.
     lower = matrix[np.ix_(samples, samples)] / np.nanmean(np.diagonal(matrix))
     kinship.write(samples=samples, lower=lower, n_variants=1)
+
+
+def _check_against_genotypes(
+    space: Workspace, file: KinshipFile, matrix: Floats, samples: Ints
+) -> None:
+    markers = standardised_markers(space.store, list(space.survey.single), samples)
+    if len(markers) < _FEWEST_VARIANTS_TO_CHECK:
+        return
+    in_doubt = file.is_joined_by_id or space.survey.structure.is_regional
+    least = _LEAST_CONFIRMED_IN_DOUBT if in_doubt else _LEAST_CONFIRMED
+    if confirmed_share(matrix[np.ix_(samples, samples)], markers) < least:
+        cause = "Its ids may belong to other rows, or to other samples: make it again"
+        if not file.is_joined_by_id:
+            cause = "It is most likely in another order: put the ids on its rows and columns"
+        raise InputError(
+            f"{file.url} does not match the genotypes: samples that it calls close relatives are "
+            f"not. {cause}, or leave --kinship out."
+        )

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gwfm.io.annotation.regions import Region
 from gwfm.pipeline.run.search import Search
@@ -72,6 +72,7 @@ def _loci_of(space: Workspace, search: Search, regions: list[Region] | None) -> 
     """The user's regions or, if there are none, those that the trait's signals span."""
     if regions is None:
         regions = [Region(s["chrom"], s["start"], s["end"]) for s in search.signals]
+    regions = [replace(r, trait="") for r in regions if r.trait in ("", search.trait.name)]
     return [locus_at(space, search, r) for r in merged(regions, list(space.store.chromosomes))]
 
 

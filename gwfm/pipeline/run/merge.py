@@ -59,8 +59,9 @@ def merge(
         else:
             settings |= {"out": target.url, "trait": [], "region": None, "loci": None}
             execution.record["runs"] = [folder.url for folder in folders]
-            choices = (choice for record in records for choice in record.get("choices", ()))
-            execution.record["choices"] = list(dict.fromkeys(choices))
+            for kind in ("choices", "losses"):
+                sentences = (each for record in records for each in record.get(kind, ()))
+                execution.record[kind] = list(dict.fromkeys(sentences))
         inputs = {url: mark for record in records for url, mark in record["inputs"].items()}
         execution.begin(settings, inputs)
         execution.discard(SUMMARIES)

@@ -98,7 +98,7 @@ def _bases(store: GenotypeStore) -> int:
     return int(store.last_positions[chrom] - first)
 
 
-def _evenly(count: int, most: int) -> Ints:
+def evenly(count: int, most: int) -> Ints:
     return np.linspace(0, count - 1, min(count, most)).round().astype(np.intp)
 
 
@@ -113,7 +113,7 @@ def _find_sex(
 
     def read(chrom: str) -> Floats:
         rows = store.chromosomes[chrom]
-        return store.dosages_at(rows.start + _evenly(len(rows), _VARIANTS_FOR_SEX))
+        return store.dosages_at(rows.start + evenly(len(rows), _VARIANTS_FOR_SEX))
 
     others = [chrom for chrom in keys if chrom not in named]
     elsewhere = read(others[0]) if others else store.dosages(0, 0)
@@ -137,17 +137,22 @@ def _sample_genome(
     kept = [rows for chrom, rows in store.chromosomes.items() if chrom not in sex_chromosomes]
     kept = kept or list(store.chromosomes.values())
     stops = np.cumsum([len(rows) for rows in kept])
-    chosen = _evenly(int(stops[-1]), _VARIANTS_READ)
+    chosen = evenly(int(stops[-1]), _VARIANTS_READ)
     chromosome = np.searchsorted(stops, chosen, side="right")
     dosages = store.dosages_at(chosen + (np.array([r.stop for r in kept]) - stops)[chromosome])
     filled, missing = fill_missing(dosages)
     frequency = filled.mean(axis=1) / 2
     is_common = (np.abs(frequency - 0.5) < 0.5 - _LEAST_MAF) & (np.ptp(filled, axis=1) > 0)
     usable = np.flatnonzero(is_common & (missing < _MOST_MISSING))
-    usable = usable[_evenly(len(usable), _VARIANTS_KEPT)]
+    usable = usable[evenly(len(usable), _VARIANTS_KEPT)]
     call_rates = np.isfinite(dosages[usable]).sum(axis=0) / max(len(usable), 1)
     deviations = filled[usable] - 2 * frequency[usable, None]
     return chromosome[usable], frequency[usable], deviations, call_rates
+
+
+def standardised_markers(store: GenotypeStore, sex_chromosomes: list[str], samples: Ints) -> Floats:
+    """The survey's common variants, among some samples."""
+    return _standardised(of_samples(_sample_genome(store, sex_chromosomes)[2], samples))
 
 
 def _standardised(dosages: Floats) -> Floats:
@@ -165,7 +170,7 @@ def _independence(
     threshold = Threshold.of(0.05, 0.5, weights, min(placed, 1000) if is_cross else placed, 0)
     width = int(np.clip(placed // (4 if is_cross else _STRETCHES_IN_GENOME), *_STRETCH_VARIANTS))
     count = min(_STRETCHES, 1 + 4 * placed // width)
-    chosen, everyone = _evenly(len(samples), _SAMPLES_FOR_LD), np.arange(len(samples))
+    chosen, everyone = evenly(len(samples), _SAMPLES_FOR_LD), np.arange(len(samples))
     tests = np.zeros((count, 2))
     for index, centre in enumerate(((np.arange(count) + 0.5) * placed / count).astype(int)):
         own = next(rows for rows in store.chromosomes.values() if centre in rows)

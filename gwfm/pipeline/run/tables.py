@@ -22,7 +22,8 @@ from gwfm.store.runs.results import ASSOCIATIONS, EXCLUDED, Index, LocusEntry, R
 log = logging.getLogger(__name__)
 
 _HEADERS = {
-    "genes": "trait locus gene gene_id chrom start end n_variants probability rank in_set strand",
+    "genes": "trait locus gene gene_id chrom start end n_variants probability rank in_set strand "
+    "description synonyms",
     "loci": "trait locus chrom start end lead_variant lead_p n_variants n_genes expected_signals "
     "set_size set_probability method notes lead_position adjusted_p no_signal_probability "
     "outside_probability variant_set_size sampling_error mode environments",
@@ -115,5 +116,7 @@ def _stack(batch: Iterable[Row], table: str) -> pd.DataFrame:
     for result in batch:
         own = result[table]
         for name, values in columns.items() if own else ():
-            values += own[name] if name in own else [result["locus"][name]] * len(own["in_set"])
+            values += (
+                own[name] if name in own else [result["locus"].get(name, "")] * len(own["in_set"])
+            )
     return pd.DataFrame(columns)

@@ -1,0 +1,51 @@
+"""Sample tables in other shapes than a row for each sample under one header."""
+
+import csv
+import io
+import logging
+from collections.abc import Collection
+
+from gwfm.io.text.files import read_lines
+from gwfm.io.text.layout import name_key
+from gwfm.io.text.table import Table, parse_table
+
+log = logging.getLogger(__name__)
+
+_TASSEL_KINDS = {"taxa", "data", "factor", "covariate"}
+_FEWEST_IDS_IN_A_HEADER = 3
+
+
+def read_by_sample(url: str, known: Collection[str], ids: set[str]) -> tuple[Table, list[str]]:
+    """The table with samples in rows, and the kind of each column if TASSEL's header gives them."""
+    lines, kinds = read_lines(url), []
+    top = [number for number, line in enumerate(lines[:50]) if name_key(line)][:2]
+    if len(top) == 2 and name_key(lines[top[0]]) == "phenotype":
+        words = lines[top[1]].replace(",", " ").replace(";", " ").split()
+        if _TASSEL_KINDS.issuperset(map(name_key, words)):
+            kinds, lines[top[0]], lines[top[1]] = list(map(name_key, words)), "", ""
+    table = parse_table(lines, url, known, bare_ids=True)
+    if _has_samples_in_columns(table, {name.casefold() for name in ids}):
+        log.info("%s has a column for each sample", url)
+        table = parse_table(_transposed(table), f"{url}, with its columns as lines", known)
+    return table, kinds
+
+
+def _has_samples_in_columns(table: Table, ids: set[str]) -> bool:
+    def count(cells: list[str]) -> int:
+        return len(
+            ids & {name for c in map(str.casefold, cells) for name in (c, c.removeprefix("x"))}
+        )
+
+    across = count(table.header or table.row(0))
+    if across < max(_FEWEST_IDS_IN_A_HEADER, min(table.width, len(ids)) / 2):
+        return False
+    return across > 2 * max(count(table.texts(column)) for column in range(min(table.width, 2)))
+
+
+def _transposed(table: Table) -> list[str]:
+    rows = [*([table.header] if table.header else []), *map(table.row, range(len(table)))]
+    if name_key(rows[0][0]) not in ("fid", "iid"):
+        rows[0] = ["ID", *rows[0][1:]]
+    text = io.StringIO()
+    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(zip(*rows, strict=True))
+    return text.getvalue().split("\n")
