@@ -32,7 +32,10 @@ def summarise(out: str) -> str:
         lines += ["", *(fill(choice, _WIDTH) for choice in choices)]
     if unusable := record.get("unusable_traits"):
         lines += ["", f"Not analysed, as run.log explains: {some(unusable)}"]
-    lines += ["", f"Genes:  {folder.locate('genes.tsv')}"]
+    if record.get("settings", {}).get("genes") or record.get("settings", {}).get("gene_map"):
+        lines += ["", f"Genes:  {folder.locate('genes.tsv')}"]
+    else:
+        lines += ["", f"Loci:   {folder.locate('loci.tsv')}"]
     if folder.exists(REPORT):
         lines.append(f"Report: {folder.locate(REPORT)}")
     return "\n".join(lines)

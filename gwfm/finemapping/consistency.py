@@ -10,13 +10,15 @@ The noise and the conditional residuals follow Zou, Carbonetto, Wang and Stephen
 terms in V and U added so that true signals raise no alarm.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Literal
 
 import numpy as np
 
-from gwfm.arrays import Floats, Ints
+from gwfm.arrays import Flags, Floats, Ints
+from gwfm.finemapping.signs import SignTest, improved, lighter_side, signs_by_neighbours
 
 # Any part of a sound locus is sound, so large ones are checked in runs, at a linear cost.
 _BLOCK = 400
@@ -39,6 +41,8 @@ _WALD_DF_PER_Z2 = np.geomspace(0.25, 32, 29)
 _SIGNALS_TRIED = 4
 _NEAR = 0.05
 _MANY_DIPS = 12
+_LOG_FACTOR_OF_FLIPS, _WEAK_Z = 3.0, 2.0
+_GUIDES = 50
 
 Cause = Literal["flipped", "squared", "wald", "panel"]
 
@@ -72,6 +76,7 @@ class _Block:
         # Errors of size e in the entries push eigenvalues down by about e sqrt(size).
         self.indefinite = max(-float(values[0]), 0.0) / np.sqrt(len(variants))
         values = np.maximum(values, 0)
+        self.sign_test = SignTest(self.z, self.ld, (values, self.vectors))
         lead = float(np.max(z**2))
         effects = max(_LEAST_EFFECT_VARIANCE, lead)
         self.variances = values * (1 + _UNLISTED * lead) + effects * values**2
@@ -118,30 +123,17 @@ class _Block:
 
     def flips(self) -> Ints:
         """The variants, if any, whose change of sign settles nearly all of the conflict."""
-        starts = (np.ones(len(self.z)), _signs_by_neighbours(self.z, self.ld))
-        signs = min(map(self._improved, starts), key=lambda signs: self.misfit(signs * self.z))
+        starts = (np.ones(len(self.z)), signs_by_neighbours(self.z, self.ld))
+        ends = (improved(start, self.z, self.precision) for start in starts)
+        signs = min(ends, key=lambda signs: self.misfit(signs * self.z))
         if self.misfit(signs * self.z) > _LEFT_AFTER_FLIPS * self.misfit(self.z):
             return np.empty(0, np.int64)
-        # Flipping every variant changes nothing, so the lighter side is the one to name.
-        strength = np.abs(self.z)
-        flipped = np.flatnonzero(signs < 0 if strength @ signs >= 0 else signs > 0)
-        return flipped[np.argsort(-strength[flipped], kind="stable")]
+        return lighter_side(signs, self.z)
 
     def fits_as_wald(self) -> bool:
         """Whether z would agree if read as Wald statistics, from some small number of samples."""
         dfs = np.max(self.z**2) * _WALD_DF_PER_Z2
         return any(self.accepts(score_statistics(self.z, df)) for df in dfs)
-
-    def _improved(self, signs: Floats) -> Floats:
-        """Flip one variant at a time while that raises the likelihood clearly."""
-        signs, diagonal = signs.copy(), np.diag(self.precision)
-        for _ in range(len(signs)):
-            z = signs * self.z
-            gains = 2 * z * (self.precision @ z - diagonal * z)
-            if gains.max() < 1:
-                break
-            signs[gains.argmax()] *= -1
-        return signs
 
     def conflict(self, cause: Cause, suspects: Ints) -> Conflict:
         inner = self.precision[np.ix_(suspects, suspects)]
@@ -164,9 +156,33 @@ def check_agreement(z: Floats, ld: Floats, *, could_be_wald: bool = False) -> Ag
             return Agreement(noise, conflict=block.conflict("squared", block.outliers()))
         if not block.accepts(block.z):
             return Agreement(noise, conflict=_explain(block, no_negatives, could_be_wald))
+        flips, log_factor = block.sign_test.likeliest_flips()
+        # The flip of a weak variant looks just like two effects that cancel.
+        is_weak = np.all(np.abs(block.z[flips]) < _WEAK_Z)
+        if log_factor > (_DECISIVE_LOG_RATIO if is_weak else _LOG_FACTOR_OF_FLIPS):
+            return Agreement(noise, conflict=block.conflict("flipped", flips))
         noise = max(noise, block.noise(block.z, _NOISE_GRID[0]), block.indefinite)
         explained = max(explained, block.explained)
     return Agreement(noise, explained)
+
+
+def best_orientation(z: Floats, ld: Floats, options: Mapping[str, Flags]) -> str | None:
+    """The name of the set of signs to change that fits best, or None if z does as it is."""
+    block = _Block(z, ld, _blocks(z)[0])
+    fits: dict[str | None, float] = {None: block.sign_test.log_evidence(block.z)}
+    for name, turned in options.items():
+        fits[name] = block.sign_test.log_evidence(np.where(turned, -z, z)[block.variants])
+    return max(fits, key=fits.__getitem__)
+
+
+def strength_of_unlisted(z: Floats, ld: Floats, links: Floats) -> Floats:
+    """How well, as a |z|, each other variant alone explains z, given its correlations `links`."""
+    guides = np.argsort(-np.abs(z), kind="stable")[:_GUIDES]
+    values, vectors = np.linalg.eigh(ld[np.ix_(guides, guides)].astype(np.float64))
+    whitening = vectors / np.sqrt(np.maximum(values, 0) + _TOLERATED)
+    whitened = links[:, guides] @ whitening
+    lengths = np.maximum(np.linalg.norm(whitened, axis=1), np.finfo(float).eps)
+    return np.asarray(np.abs(whitened @ (z[guides] @ whitening)) / lengths)
 
 
 def resolution(z: Floats, ld: Floats) -> float:
@@ -221,22 +237,6 @@ def _explain(block: _Block, no_negatives: bool, could_be_wald: bool) -> Conflict
         return block.conflict("flipped", flips)
     is_wald = could_be_wald and block.fits_as_wald()
     return block.conflict("wald" if is_wald else "panel", block.outliers())
-
-
-def _signs_by_neighbours(z: Floats, ld: Floats) -> Floats:
-    """Orient each variant by its best guide among those done, starting from the lead (Prim)."""
-    signs = np.zeros(len(z))
-    guide, strength = np.zeros(len(z), np.int64), np.full(len(z), -1.0)
-    newest = int(np.abs(z).argmax())
-    signs[newest] = 1
-    for _ in range(len(z) - 1):
-        offered = np.abs(ld[newest] * z * z[newest]) / (1.01 - np.minimum(ld[newest] ** 2, 1))
-        guide[offered > strength] = newest
-        strength = np.maximum(strength, offered)
-        newest = int(np.where(signs == 0, strength, -np.inf).argmax())
-        lead = guide[newest]
-        signs[newest] = 1 if ld[newest, lead] * z[newest] * z[lead] * signs[lead] >= 0 else -1
-    return signs
 
 
 def _looks_squared(z: Floats, ld: Floats) -> bool:

@@ -95,3 +95,17 @@ def assert_holds(store, panel, tolerance=0):
     variants, dosages = contents(store)
     assert variants.to_dict("list") == panel.variants.to_dict("list")
     np.testing.assert_allclose(dosages, panel.dosages, rtol=0, atol=tolerance)
+
+
+def as_hapmap(panel, path, iupac=False):
+    single = {"GA": "R", "TA": "W"}
+    header = "rs# alleles chrom pos strand assembly# center protLSID assayLSID panelLSID QCcode"
+    lines = [[*header.split(), *panel.samples]]
+    for v, values in panel.rows():
+        other, effect = v.other_allele, v.effect_allele
+        calls = ["NN" if np.isnan(x) else other * int(2 - x) + effect * int(x) for x in values]
+        calls = [single.get(call, call[0]) for call in calls] if iupac else calls
+        site = [v.variant, f"{other}/{effect}", v.chrom, str(v.position), "+"]
+        lines.append([*site, *["NA"] * 6, *calls])
+    path.write_text("".join("\t".join(line) + "\n" for line in lines))
+    return path

@@ -152,9 +152,9 @@ def test_damaged_vcf_zarr(folder, damage):
 @pytest.mark.parametrize(
     ("name", "advice"),
     [
-        ("my data.bgen", "plink2 --bgen '"),
-        ("old.ped", "plink --file"),
-        ("maize.hmp.txt.gz", "-exportType VCF"),
+        ("my data.bgen", "bgen library"),
+        ("old.ped", "old.map"),
+        ("maize.hmp.txt.gz", "is not PLINK"),
         ("traits.tsv", "is not PLINK"),
         ("genes.bed", "--genes"),
         ("lonely.bim", "lonely.bed"),

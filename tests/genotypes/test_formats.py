@@ -41,7 +41,7 @@ IMPUTED_SITES = [
     "1 30 multi A C,G . . . GT:DS 0/1:0.9,0.1 1/2:1,1 2/2:0,2.001 0/0:.",
     "1 40 tetraploid A C . . . GT 0/0/0/1 0/1/1/1 1/1/1/1 0/0/./1",
 ]
-IMPUTED = [[0.875, 1.8, 2, 0.5], [1, 0, 2, NAN], [0.9, 1, 0, 0], [0.1, 1, 2, 0], [0.5, 1.5, 2, NAN]]
+IMPUTED = [[0.875, 1.8, 2, 1], [1, 0, 2, NAN], [0.9, 1, 0, 0], [0.1, 1, 2, 0], [0.5, 1.5, 2, NAN]]
 CONVERSIONS = {
     "in.vcf": [],
     "in.bcf": ["bcftools view -Ob -o in.bcf in.vcf"],

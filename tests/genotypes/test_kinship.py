@@ -1,17 +1,22 @@
 import gzip
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings, strategies as st
 
 from gwfm.errors import InputError
-from gwfm.io.samples.kinship import kinship_coverage, kinship_files, read_kinship
+from gwfm.io.samples.kinship import kinship_files, open_kinship
 from gwfm.store.genotypes.source import Samples
 from tests.genotypes.panels import as_bed, make_panel
 
 IDS = list("abcdef")
 SAMPLES = Samples(IDS, IDS, 6)
 MATRIX = np.cov(np.random.default_rng(0).normal(size=(6, 30))).astype(np.float32)
+
+
+def read_kinship(url, samples):
+    return open_kinship(url, samples).read(samples.count)
 
 
 def write_grm(prefix, matrix, names, dtype="<f4"):
@@ -57,7 +62,7 @@ def test_a_grm_is_joined_by_id(tmp_path_factory, order, genotyped):
     rows = ["abcdefgh".index(name) for name in genotyped]
     expected = np.pad(MATRIX, (0, 2), constant_values=np.nan)[np.ix_(rows, rows)]
     np.testing.assert_array_equal(read_kinship(url, samples), expected)
-    assert kinship_coverage(url, samples).tolist() == [row < 6 for row in rows]
+    assert open_kinship(url, samples).coverage(samples.count).tolist() == [row < 6 for row in rows]
 
 
 def test_a_grm_by_prefix_and_with_family_ids(tmp_path):
@@ -82,10 +87,10 @@ def test_compressed_text_with_commas(tmp_path):
 @pytest.mark.parametrize(
     ("matrix", "message"),
     [
-        (MATRIX[:5, :5], "5 fields, where a square matrix for 6"),
+        (MATRIX[:5, :5], "5 samples, but the genotypes have 6"),
         (MATRIX[:5], "has 5 rows"),
-        (MATRIX[:0], "has 0 rows"),
-        (np.tril(MATRIX), "not symmetric"),
+        (MATRIX[:0], "is empty"),
+        (np.triu(MATRIX), "not symmetric"),
         (np.where(np.eye(6), np.nan, MATRIX), "missing or infinite"),
         (1 - np.eye(6), "distances"),
     ],
@@ -107,4 +112,37 @@ def test_bad_text_matrix(tmp_path, matrix, message):
 )
 def test_bad_grm(tmp_path, names, dtype, message):
     with pytest.raises(InputError, match=message):
-        kinship_coverage(write_grm(tmp_path / "k", MATRIX, names, dtype), SAMPLES)
+        open_kinship(write_grm(tmp_path / "k", MATRIX, names, dtype), SAMPLES)
+
+
+LABELLED = pd.DataFrame(MATRIX, IDS, IDS).iloc[::-1, ::-1]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        LABELLED.to_csv(),
+        LABELLED.to_csv(sep=" ", index_label=False),
+        LABELLED.to_csv(header=False),
+        LABELLED.to_csv(index=False),
+        LABELLED.stack().to_csv(sep="\t", header=False),
+        LABELLED.where(np.tri(6, dtype=bool)).stack().dropna().to_csv(header=False),
+    ],
+    ids=["r", "write.table", "gapit", "columns", "pairs", "half of the pairs"],
+)
+def test_names_in_the_matrix_are_joined(tmp_path, content):
+    (tmp_path / "k.txt").write_text(content)
+    np.testing.assert_allclose(read_kinship(str(tmp_path / "k.txt"), SAMPLES), MATRIX, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("option", "name"),
+    [("square zs", "k.rel.zst"), ("triangle", "k.rel"), ("square0", "k.rel"), ("bin", "k.rel.bin")],
+)
+def test_every_layout_of_plinks_matrix_is_joined_by_id(shell, tmp_path, option, name):
+    panel = make_panel({"1": 200}, n_samples=60)
+    as_bed(panel, tmp_path / "in")
+    shell(tmp_path, f"plink2 --bfile in --make-rel {option} --out k")
+    shell(tmp_path, "plink2 --bfile in --make-rel square --out plain")
+    read = read_kinship(str(tmp_path / name), Samples(panel.samples[::-1], None, 60))
+    np.testing.assert_allclose(read[::-1, ::-1], np.loadtxt(tmp_path / "plain.rel"), atol=1e-5)

@@ -11,7 +11,7 @@ import pytest
 from gwfm.errors import InputError
 from gwfm.io.genotypes.formats import open_genotypes
 from gwfm.io.genotypes.marker_map import NOT_IN_POSITIONS
-from gwfm.io.genotypes.marker_matrix import NO_TWOS, SHIFTED
+from gwfm.io.genotypes.matrix_calls import NO_TWOS, SHIFTED
 from gwfm.io.text import streams
 
 MARKERS = ["PZE-101", "2_55", "m3", "m4"]
@@ -186,7 +186,7 @@ def test_one_file_a_chromosome(tmp_path, load):
         (SMALL + "c,0,-9\n", "'-9' in column m4 is outside the range.*missing ones as NA"),
         (SMALL + "c,0,-1\n", "some are negative and some above 1"),
         ("id,m3,m4\na,0,-1\nb,2,1\n", "some are negative and some above 1"),
-        ("id,m3,m4\na,AA,AC\n", "'AA' in column m3 is not a number"),
+        ("id,m3,m4\na,AA,tall\n", "'tall' in column m4 is not a genotype"),
         (SMALL + "c,0\n", "line 4: 2 fields"),
         (SMALL + "c,0,1,2\n", "line 4: 4 fields"),
         (SMALL + "a,0,1\n", "repeats sample ids: a"),

@@ -52,6 +52,9 @@ def run_hdl(folder, name, **settings):
         genotypes=store_of(folder, name).url,
         phenotypes=folder / "hs.pheno.tsv",
         trait="HDL",
+        # Only PLINK's files hold the sex, which the others would have to infer from the calls.
+        covariates=folder / "hs.covar.tsv",
+        covariate="sex",
         genes=folder / "genes.GRCm38.bed.gz",
         out=out,
         workers=1,

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from hypothesis import given, strategies as st
@@ -151,7 +153,11 @@ def test_case_control_coding_is_only_for_plink_files(study):
     traits = study(table(FID=IDS, IID=IDS, **columns)).traits
     np.testing.assert_array_equal(traits["status"], [0, 1, np.nan] * 8)
     assert traits["albino"].tolist() == columns["albino"]
-    assert study(table(id=IDS, **columns)).traits.to_dict("list") == columns
+    assert study(table(**{"#IID": IDS}, **columns)).traits.equals(traits)
+    with pytest.raises(InputError, match=r"only 0, 1 and 2.*--missing 0.*--missing none"):
+        study(table(IID=IDS, **columns))
+    assert study(table(IID=IDS, **columns), missing="none").traits.to_dict("list") == columns
+    assert study(table(id=IDS, pups=columns["status"])).traits["pups"].count() == N
 
 
 @pytest.mark.parametrize("word", ["ND", "<0.1", "#DIV/0!", "inf", "none"])
@@ -205,8 +211,6 @@ def test_design_has_an_intercept_and_a_column_for_each_further_level(study):
 @pytest.mark.parametrize(
     ("columns", "message"),
     [
-        ({"dose": [0.1] * N}, "dose is the same for all 24"),
-        ({"site": ["here"] * N}, "site is the same for all 24"),
         (
             {"weeks": AGE, "sex": SEX, "days": [7 * x for x in AGE]},
             "days is collinear with weeks\\.",
@@ -219,6 +223,13 @@ def test_design_has_an_intercept_and_a_column_for_each_further_level(study):
 def test_useless_covariates_are_named(study, columns, message):
     with pytest.raises(InputError, match=message):
         study(table(id=IDS, HDL=HDL), covariates=table(id=IDS, **columns))
+
+
+@pytest.mark.parametrize("value", [0.1, "here"])
+def test_a_constant_covariate_is_left_out(study, value, caplog):
+    result = study(table(id=IDS, HDL=HDL), covariates=table(id=IDS, age=AGE, site=[value] * N))
+    assert trait_design(result, "HDL").covariate_names == ["intercept", "age"]
+    assert "site" in caplog.text
 
 
 def test_a_covariate_that_is_redundant_for_one_trait_is_dropped_for_it_alone(study):
@@ -272,3 +283,50 @@ def test_a_lone_column_with_decimal_commas_is_not_read_as_two(study, title):
 
 def test_two_columns_without_ids_may_have_commas_between_them(study):
     assert study(rows(HDL, AGE, separator=",")).traits["PHENO2"].tolist() == AGE
+
+
+def test_ids_that_r_respelled_are_matched(study):
+    ids = [f"{index}B" if index % 2 else f"line-{index}" for index in range(N)]
+    respelled = [f"X{name}" if name[0].isdigit() else name.replace("-", ".") for name in ids]
+    result = study(table(id=respelled[::-1], HDL=HDL[::-1]), Samples(ids, None, N))
+    assert result.traits["HDL"].tolist() == HDL
+
+
+@pytest.mark.parametrize(
+    ("real", "saved"), [("1-1", "1-Jan"), ("1E2", "1.00E+02"), ("204501230045", "2.04501E+11")]
+)
+def test_ids_that_excel_converted_stop_the_run(study, real, saved):
+    with pytest.raises(InputError, match=re.escape(saved)):
+        study(table(id=first(IDS, saved), HDL=HDL), Samples(first(IDS, real), None, N))
+
+
+def test_a_row_with_an_id_alone_has_no_value(study):
+    content = table(id=IDS, HDL=HDL).replace(f"m3\t{HDL[3]}", "m3")
+    assert study(content).traits["HDL"].isna().tolist() == [index == 3 for index in range(N)]
+
+
+def test_samples_in_columns(study):
+    content = "".join(
+        "\t".join(map(str, row)) + "\n" for row in (["id", *IDS], ["HDL", *HDL], ["age", *AGE])
+    )
+    assert study(content).traits.to_dict("list") == {"HDL": HDL, "age": AGE}
+
+
+def test_a_factor_that_tassel_declares(study):
+    body = table(Taxa=IDS, block=[1, 2, 3] * 8, age=AGE)
+    result = study(
+        table(id=IDS, HDL=HDL), covariates="<Phenotype>\ntaxa\tfactor\tcovariate\n" + body
+    )
+    assert trait_design(result, "HDL").covariate_names == ["intercept", "block=2", "block=3", "age"]
+
+
+def test_a_stray_spelling_of_a_label_is_named(study, caplog):
+    sites = first(["West", "East"] * 12, "West.")
+    study(table(id=IDS, HDL=HDL), covariates=table(id=IDS, site=sites))
+    assert "West." in caplog.text
+
+
+def test_a_skipped_row_is_logged(study, caplog):
+    with caplog.at_level("INFO"):
+        assert study(table(id=IDS, HDL=HDL) + "Mean\t2\n").traits["HDL"].tolist() == HDL
+    assert "Mean" in caplog.text

@@ -3,6 +3,7 @@ import subprocess
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import norm
 
 from gwfm.errors import InputError
 from gwfm.io.statistics.ld import read_ld
@@ -43,6 +44,48 @@ FORMATS = {
         False,
         500,
     ),
+    "regenie htp, binary": (
+        "Name Chr Pos Ref Alt Effect LCI_Effect Pval AAF Num_Controls Info",
+        "{id} 1 100 G A {ratio} 1 {p} 0.2 900 MAC=5",
+        False,
+        None,
+    ),
+    "regenie htp, with an allelic odds ratio": (
+        "Name Chr Pos Ref Alt Effect LCI_Effect Pval AAF Num_Controls Info",
+        "{id} 1 100 G A 1.1 1 {p} 0.2 900 REGENIE_BETA={b}",
+        False,
+        None,
+    ),
+    "regenie htp, quantitative": (
+        "Name Chr Pos Ref Alt Effect LCI_Effect Pval AAF Num_Controls Info",
+        "{id} 1 100 G A {b} 1 {p} 0.2 NA MAC=5",
+        False,
+        None,
+    ),
+    "saige": (
+        "CHR POS MarkerID Allele1 Allele2 BETA SE Tstat var p.value N",
+        "1 100 {id} G A {b} 0.25 77 9 {p} 500",
+        False,
+        500,
+    ),
+    "cojo": (
+        "Chr SNP bp refA freq b se p n freq_geno bC bC_se pC",
+        "1 {id} 100 A 0.2 9 1 0.1 500.125 0.2 {b} 0.25 {p}",
+        False,
+        500,
+    ),
+    "plink meta-analysis": (
+        "CHR BP SNP A1 A2 N P P(R) OR OR(R) Q I",
+        "1 100 {id} A G 3 {p} 0.5 {ratio} 1 0.5 0",
+        False,
+        None,
+    ),
+    "gwas-ssf without errors": (
+        "rsid effect_allele beta odds_ratio standard_error p_value",
+        "{id} A #NA {ratio} #NA {p}",
+        False,
+        None,
+    ),
     "gcta": ("Chr SNP bp A1 A2 Freq b se p", "1 {id} 100 A G 0.2 {b} 0.25 0.1", False, None),
     "gwas-ssf": (
         "chromosome base_pair_location effect_allele other_allele hazard_ratio standard_error "
@@ -60,15 +103,17 @@ def test_every_format_gives_the_same_z(write, form, separator):
     header, row, is_wald, n_samples = FORMATS[form]
     z = {"rs1": 2.0, "rs2": np.nan, "rs3": -5.0}
     lines = [
-        row.format(id=name, z=value, b=value / 4, ratio=np.exp(value / 4), chisq=value**2)
-        for name, value in z.items()
+        row.format(id=name, z=x, b=x / 4, ratio=np.exp(x / 4), chisq=x**2, p=2 * norm.sf(abs(x)))
+        for name, x in z.items()
     ]
     content = "\n".join([header, *lines]).replace("nan", "NA").replace(" ", separator)
     statistics = read_statistics(write(content))
     assert statistics.variants == list(z)
     np.testing.assert_allclose(statistics.z, list(z.values()))
     assert (statistics.is_wald, statistics.n_samples) == (is_wald, n_samples)
-    stated = "A1" in header or "allele0" in header or "effect_allele" in header
+    stated = {"A1", "allele0", "ALLELE0", "effect_allele", "Alt", "Allele2", "refA"} & set(
+        header.split()
+    )
     assert statistics.effect_alleles == (["A"] * 3 if stated else None)
 
 
@@ -88,6 +133,8 @@ def test_z_from_the_sign_and_a_p_value(write):
         ("ID TEST BETA SE\nrs1 DOM 1 1\n", "only DOM"),
         ("snp beta se\nrs1 0.1 -2\n", "line 2: '-2' in se cannot be negative"),
         ("rs1 1.5\nrs2 high\nrs3 2\n", "line 2: 'high'"),
+        ("snp beta se p\nrs1 0.1 0.1 0.3\nrs2 0.9 0 0\n", "line 3: '0' in p leaves no z"),
+        ("snp beta se\nrs1 0.1 0.1\nrs2 0.9 0.000\n", "line 3: '0.000' in se leaves no z"),
         ("rs1 NA\n", "no usable statistic"),
         ("1 0 0\n0 1 0\n0 0 1\n", "looks like an LD matrix"),
     ],
@@ -95,6 +142,12 @@ def test_z_from_the_sign_and_a_p_value(write):
 def test_statistics_that_give_no_z(write, content, message):
     with pytest.raises(InputError, match=message):
         read_statistics(write(content))
+
+
+def test_each_row_gives_what_it_has(write):
+    content = "snp beta se p\na 1 0.5 0.05\nb -1 0 1e-400\nc 1 inf NA\nd 1 Inf 1\ne 1 1 0.3\n"
+    z = read_statistics(write(content)).z
+    np.testing.assert_allclose(z, [2, -42.83, np.nan, 0, 1], atol=0.01)
 
 
 def test_what_plink2_really_writes(tmp_path, program):
@@ -122,7 +175,7 @@ LD = pd.DataFrame([[1, -0.5, np.nan], [-0.5, 1, 0.25], [np.nan, 0.25, 1]], NAMES
     ],
 )
 def test_ld_with_and_without_labels(write, content):
-    np.testing.assert_array_equal(read_ld(write(content), NAMES), LD)
+    np.testing.assert_array_equal(read_ld(write(content), NAMES).values, LD)
 
 
 @pytest.mark.parametrize(
@@ -139,3 +192,14 @@ def test_ld_with_and_without_labels(write, content):
 def test_broken_ld(write, content, message):
     with pytest.raises(InputError, match=message):
         read_ld(write(content), NAMES)
+
+
+@pytest.mark.parametrize("shape", ["triangle", "square0"])
+def test_plinks_triangles(tmp_path, program, write, shape):
+    for name in ("square", shape):
+        command = f"--dummy 80 12 0 --seed 1 --r {name} --out"
+        subprocess.run([program("plink1.9"), *command.split(), tmp_path / name], check=True)
+    expected = np.loadtxt(tmp_path / "square.ld")
+    np.testing.assert_array_equal(read_ld(str(tmp_path / f"{shape}.ld")).values, expected)
+    upper = "".join(",".join(map(str, row[i:])) + "\n" for i, row in enumerate(expected))
+    np.testing.assert_array_equal(read_ld(write(upper)).values, expected)

@@ -4,6 +4,7 @@ import io
 from contextlib import suppress
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, strategies as st
 
@@ -47,6 +48,21 @@ def test_every_way_of_saving_gives_the_same_table(write, form, name):
     np.testing.assert_array_equal(table.numbers(2), [20, 21.25, 19])
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16"])
+@pytest.mark.parametrize("name", ["é", "Größe", "Müller's 5 µg", "Ñandú"])
+def test_excels_encodings(write, encoding, name):
+    content = CLEAN.replace("\nb", f"\n{name}").replace("\n", "\r\n").encode(encoding)
+    assert read_table(write(content), {"id"}).texts(0) == ["a", name, "c"]
+
+
+def test_a_workbook(tmp_path):
+    frame = pd.DataFrame({"id": ["007", 12, "a b"], "HDL": [1.234, None, 987]})
+    frame.to_excel(tmp_path / "table.xlsx", index=False, startrow=2, startcol=1)
+    table = read_table(str(tmp_path / "table.xlsx"), {"id"})
+    assert (table.header, table.texts(0)) == (["id", "HDL"], ["007", "12", "a b"])
+    np.testing.assert_array_equal(table.numbers(1), frame["HDL"])
+
+
 def test_decimal_commas_are_no_separator_without_a_header(write):
     assert read_table(write("rs1 0,5\nrs2 -1,25\n")).numbers(1).tolist() == [0.5, -1.25]
 
@@ -69,10 +85,8 @@ def test_a_value_that_fills_a_column_is_no_header(write):
         (CLEAN[:-4], "line 4: expected 3 fields separated by tabs, but found 2"),
         (CLEAN.replace("\t", ",").replace("21.25", "21,25"), "line 3: .* Put quotes"),
         (CLEAN.replace("\t20", '\t"20'), "line 2: a field opens with a quote"),
-        ("id,é\n".encode("latin-1"), "not UTF-8"),
-        (CLEAN.encode("utf-16"), "not UTF-8"),
         (CLEAN + "\0\0\0", "zero bytes"),
-        (b"PK\x03\x04", "Save the sheet as CSV"),
+        (b"PK\x03\x04", "damaged workbook"),
         (b"\x6c\x1b\x01\xff", "PLINK genotypes"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "truncated or corrupt"),
     ],

@@ -88,7 +88,8 @@ def _one_row_per_gene(rows: pd.DataFrame) -> pd.DataFrame:
     rows["start"] = rows.groupby("copy")["start"].transform("min")
     rows["end"] = rows.groupby("copy")["end"].transform("max")
     named = rows[rows["synonyms"] != ""].drop_duplicates(["copy", "synonyms"])
-    rows["synonyms"] = rows["copy"].map(named.groupby("copy")["synonyms"].agg(",".join)).fillna("")
+    synonyms = named.groupby("copy")["synonyms"].agg(",".join).to_dict()
+    rows["synonyms"] = [synonyms.get(copy, "") for copy in rows["copy"]]
     # One coding transcript makes a coding gene.
     coding_first = np.argsort(rows["gene_type"] != "protein_coding", kind="stable")
     return rows.iloc[coding_first].drop_duplicates("copy").sort_index()

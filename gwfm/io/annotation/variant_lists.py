@@ -11,7 +11,18 @@ from gwfm.io.text.layout import name_key
 from gwfm.io.text.numbers import is_number
 from gwfm.io.text.table import Table, parse_table, read_table
 
-VARIANT_NAMES = ("variant", "rsid", "snp", "rs", "variantid", "snpid", "markername", "marker", "id")
+VARIANT_NAMES = (
+    "variant",
+    "rsid",
+    "snp",
+    "rs",
+    "variantid",
+    "snpid",
+    "markername",
+    "markerid",
+    "marker",
+    "id",
+)
 NOT_A_PRIOR = "is not a prior probability, which is at least 0 and below 1. Rescale weights first."
 _GENE_NAMES = ("gene", "genename", "genesymbol", "symbol", "geneid", "genes")
 _PRIOR_NAMES = ("prior", "priorprobability", "probability", "prob", "gamma")

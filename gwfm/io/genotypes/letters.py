@@ -67,7 +67,9 @@ class LetterCodes:
         reference = np.where(totals.any(axis=1), totals.argmax(axis=1), len(names) - 1)
         is_effect = totals > 0
         for row, own in enumerate(listed):
-            if own and totals[row, [names.index(allele) for allele in own]].any():
+            # Published lists can be stale, and then the calls are believed.
+            seen = np.count_nonzero(totals[row, [names.index(allele) for allele in own]])
+            if seen and (seen > 1 or np.count_nonzero(totals[row]) == 1):
                 reference[row] = names.index(own[0])
                 is_effect[row, [names.index(allele) for allele in own[1:2]]] = True
         is_effect[np.arange(len(codes)), reference] = False

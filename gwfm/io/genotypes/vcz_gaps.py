@@ -47,8 +47,7 @@ def _is_lost(arrays: Mapping[str, Any], name: str, sites: slice, samples: slice)
         return None
     if "call_genotype_mask" in arrays and arrays["call_genotype_mask"][sites, samples].any():
         return True
-    alternatives = np.asarray(arrays["variant_allele"][sites, 1:]).astype(str)
-    if np.isin(alternatives, ["", "."]).all():
+    if set(arrays["variant_allele"][sites, 1:].ravel().tolist()) <= {"", "."}:
         return False
     calls = np.atleast_3d(arrays[name][sites])
     copies = (calls > 0).sum(axis=(1, 2))

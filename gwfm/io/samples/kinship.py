@@ -49,7 +49,9 @@ class KinshipFile:
         if self.is_list:
             # A sparse list leaves out the pairs that are unrelated.
             kinship[np.ix_(covered, covered)] = 0
+        is_whole = self.is_symmetric
         for rows, columns, values in self.entries():
+            is_whole = is_whole or bool(values[columns > rows].any())
             first, second = self.columns[rows], self.columns[columns]
             wanted = (first >= 0) & (second >= 0)
             if (faulty := wanted & ~np.isfinite(values)).any():
@@ -60,6 +62,10 @@ class KinshipFile:
             kinship[first[wanted], second[wanted]] = values[wanted]
             if self.is_symmetric:
                 kinship[second[wanted], first[wanted]] = values[wanted]
+        if not is_whole:
+            # PLINK's square0 writes zeros above the diagonal.
+            kinship += kinship.T
+            np.fill_diagonal(kinship, np.diagonal(kinship) / 2)
         if self.is_list and not np.diagonal(kinship)[covered].all():
             raise InputError(f"{self.url} lacks some samples' kinship with themselves. Add it.")
         _check_covariance(self.url, kinship)

@@ -89,6 +89,8 @@ def read_kinship_text(url: str, n_samples: int) -> KinshipText:
         has_header = True
     start += has_header
     size = len(widths) - start
+    if not size:
+        raise InputError(f"{url} has a header but no rows. Check the step that wrote it.")
     has_names = is_short or not head[0] or is_word(firsts[-1]) or size == width - 1 >= n_samples
     _require_square(url, widths[start:], numbers[start:], width - has_names, has_names)
     labels = _labels(

@@ -1,22 +1,38 @@
-"""Square matrices of signed correlations, bare or with the labels that R and pandas add."""
+"""Square or triangular matrices of signed r, bare or with the labels that R and pandas add."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+import pyarrow.compute as pc
 
 from gwfm.arrays import Floats
 from gwfm.errors import InputError, some
-from gwfm.io.text.numbers import is_word, parse_numbers
-from gwfm.io.text.table import Table, read_table
+from gwfm.io.text.fields import split_fields
+from gwfm.io.text.files import read_lines
+from gwfm.io.text.numbers import Notation, is_word, parse_numbers
+from gwfm.io.text.table import Table, parse_table
 
 _BLOCK_CELLS = 1 << 20
-_HOW = "Give a square matrix of signed r, as from plink --r square --keep-allele-order."
+_DIAGONAL = re.compile(r"1(?:[.,]0+(?:[eE]\+0+)?)?|0[.,]999\d*|-?(?i:nan?)")
+_HOW = "Give a square matrix of signed r, as from plink --r square."
 
 
-def read_ld(url: str, variants: Sequence[str] | None = None) -> Floats:
-    """The matrix, with NaN kept. One labelled with `variants` is put in their order."""
-    table, labels = _without_labels(read_table(url))
+@dataclass(frozen=True)
+class LdMatrix:
+    values: Floats
+    """With NaN kept."""
+    counted: dict[str, str] = field(default_factory=dict)
+    """Each variant's counted allele, from labels such as rs1_A, as PLINK's .raw has them."""
+
+
+def read_ld(url: str, variants: Sequence[str] | None = None) -> LdMatrix:
+    """A matrix that is labelled with `variants` is put in their order."""
+    lines = read_lines(url)
+    if (triangle := _ragged_triangle(lines, url)) is not None:
+        return LdMatrix(_mirrored(triangle))
+    table, labels = _without_labels(parse_table(lines, url))
     if len(table) != table.width:
         raise InputError(
             f"{url} has {len(table):,} rows and {table.width:,} columns, so it is cut short or "
@@ -26,9 +42,42 @@ def read_ld(url: str, variants: Sequence[str] | None = None) -> Floats:
     matrix = np.empty((table.width, table.width))
     for start in range(0, table.width, step):
         matrix[start : start + step] = _numbers(table.take(slice(start, start + step)))
+    matrix = _mirrored(matrix)
     if labels is None or variants is None or labels == list(variants):
-        return matrix
-    return _in_order(matrix, labels, variants, url)
+        return LdMatrix(matrix)
+    counted = {name: allele for name, _, allele in (label.rpartition("_") for label in labels)}
+    if len(counted) == len(labels) and set(variants) <= set(counted):
+        return LdMatrix(_in_order(matrix, list(counted), variants, url), counted)
+    return LdMatrix(_in_order(matrix, labels, variants, url))
+
+
+def _ragged_triangle(lines: Sequence[str], url: str) -> Floats | None:
+    """Rows of 1, 2, 3, ... values, or the reverse, as from plink --r triangle."""
+    rows = [row for line in lines if (row := line.strip(" \t,;"))]
+    if len(rows) < 2 or not any(map(_DIAGONAL.fullmatch, (rows[0], rows[-1]))):
+        return None
+    fields = split_fields(rows, url, is_ragged=True)
+    widths, rising = np.diff(fields.starts), np.arange(1, len(rows) + 1)
+    is_lower = np.array_equal(widths, rising)
+    if not is_lower and not np.array_equal(widths, rising[::-1]):
+        return None
+    parsed = parse_numbers(fields.cells, Notation(fields.cells))
+    if (faulty := parsed.words | parsed.ambiguous).any():
+        cell = pc.filter(fields.cells, faulty)[0].as_py()
+        raise InputError(f"{url}: {cell[:60]!r} is not a correlation. {_HOW}")
+    matrix, lower = np.zeros((len(rows), len(rows))), np.tri(len(rows), dtype=bool)
+    matrix[lower if is_lower else lower.T] = parsed.values
+    return matrix
+
+
+def _mirrored(matrix: Floats) -> Floats:
+    """Fill a triangle that holds only zeros or gaps, as from plink --r square0, from the other."""
+    for half in (matrix, matrix.T):
+        if not any(np.nan_to_num(row[index + 1 :]).any() for index, row in enumerate(half)):
+            for index, row in enumerate(half):
+                row[index + 1 :] = half[index + 1 :, index]
+            break
+    return matrix
 
 
 def _is_count(cells: Sequence[str]) -> bool:

@@ -40,9 +40,9 @@ class Fields:
         return list(self.cells[self.starts[index] : self.starts[index + 1]].to_pylist())
 
 
-def split_fields(lines: Sequence[str], url: str) -> Fields:
+def split_fields(lines: Sequence[str], url: str, is_ragged: bool = False) -> Fields:
     """Split every line that is not blank. Cells come without quotes or outer spaces."""
-    separator = _find_separator(lines)
+    separator = _find_separator([max(lines, key=len)] if is_ragged else lines)
     if any('"' in line for line in lines):
         rows, numbers = _split_quoted(lines, separator, url)
     else:

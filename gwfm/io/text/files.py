@@ -63,13 +63,16 @@ def open_text(url: str, sampled: int = _BLOCK_CHARACTERS) -> Iterator[TextIO]:
                 raise InputError(f"{url} {advice}.")
         # A line end is half a character of UTF-16.
         start = start[:-1] if len(start) > sampled and len(start) % 2 else start
-        guess = from_bytes(
+        matches = from_bytes(
             start, cp_isolation=list(_ENCODINGS), threshold=1, preemptive_behaviour=False
-        ).best()
-        if guess is None:
+        )
+        # Nearly any bytes are Windows-1252, but none are UTF-8 by chance.
+        possible = {name for match in matches for name in match.could_be_from_charset}
+        encoding = next((_ENCODINGS[name] for name in _ENCODINGS if name in possible), None)
+        if encoding is None:
             raise InputError(f"{url} is not text. {_SAVE}")
         with open_content(url) as content:
-            yield io.TextIOWrapper(content, _ENCODINGS[guess.encoding])
+            yield io.TextIOWrapper(content, encoding)
     except UnicodeError as error:
         raise InputError(f"{url} is cut short, or mixes encodings ({error}). {_SAVE}") from None
     except OSError as error:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pyarrow as pa
@@ -92,9 +92,9 @@ class Table:
         """The table with its first row taken as the header."""
         return replace(self.take(slice(1, None)), header=self.row(0))
 
-    def numbers(self, column: int, whole: bool = False) -> Floats:
+    def numbers(self, column: int, whole: bool = False, missing: Collection[str] = ()) -> Floats:
         """A column that may hold only numbers and missing values, which become NaN."""
-        parse = parse_whole_numbers if whole else parse_numbers
+        parse = parse_whole_numbers if whole else partial(parse_numbers, missing=missing)
         parsed = parse(self.column(column), self.notation)
         self.require(column, ~parsed.ambiguous, AMBIGUOUS)
         self.require(column, ~parsed.words, "is not a number. Correct it.")

@@ -26,9 +26,9 @@ _LISTED = 40
 _LARGE_EFFECT = 0.05
 _CAUSES = {
     "flipped": "alleles are flipped between the two. Make the LD count the allele that each sign "
-    "refers to (PLINK 1.9 needs --keep-allele-order).",
+    "refers to: with PLINK 1.9, give --keep-allele-order to both commands or to neither.",
     "squared": "the matrix holds r-squared or |r|, as no entry is negative. Give signed r "
-    "(plink --r square --keep-allele-order).",
+    "(plink --r square).",
     "wald": "the LD comes from another panel, or z holds Wald statistics of a very large effect. "
     "For those, give the sample size with --samples.",
     "panel": "the LD comes from another panel, or lists the variants in another order. Compute it "

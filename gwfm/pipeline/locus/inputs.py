@@ -12,7 +12,9 @@ from numpy.typing import ArrayLike
 from gwfm.arrays import Flags, Floats, Ints
 from gwfm.config.base import resolve_location
 from gwfm.errors import InputError, Problems, some
-from gwfm.io.statistics.ld import read_ld
+from gwfm.finemapping.consistency import best_orientation, strength_of_unlisted
+from gwfm.io.statistics.alleles import counts_another, other_orientations
+from gwfm.io.statistics.ld import LdMatrix, read_ld
 from gwfm.io.statistics.summary import Statistics, read_statistics
 
 FileOrArray = str | os.PathLike[str] | ArrayLike
@@ -22,6 +24,8 @@ LARGEST_Z = 1000.0
 _ROUNDING = 0.011
 _DIAGONAL_SLACK = 0.05
 _TILE = 120
+# A variant is missed if it is a signal, and would fit the trait clearly better than the best left.
+_SIGNAL_Z, _MISSED_Z2 = 4.0, 6.0
 
 
 @dataclass(frozen=True)
@@ -67,8 +71,9 @@ def load_locus(z: FileOrArray, ld: FileOrArray, variants: Sequence[str] | None) 
         statistics = read_statistics(z_source) if _is_file(z) else _statistics_of(z, variants)
         names = statistics.variants
     with problems.collect():
-        matrix = read_ld(ld_source, names) if _is_file(ld) else _matrix_of(ld, names)
+        given = read_ld(ld_source, names) if _is_file(ld) else LdMatrix(_matrix_of(ld, names))
     problems.raise_if_any()
+    matrix = given.values
     if len(statistics.z) != len(matrix):
         raise InputError(
             f"{z_source} has {len(statistics.z):,} variants, but {ld_source} is "
@@ -90,7 +95,49 @@ def load_locus(z: FileOrArray, ld: FileOrArray, variants: Sequence[str] | None) 
             f"{z_source}: {data.variants[lead]} has z = {data.z[lead]:g}, and the limit is "
             f"{LARGEST_Z:g}. Check that the column holds z-scores."
         )
-    return replace(data, ld=_as_correlations(data))
+    data = replace(data, ld=_as_correlations(data))
+    if given.counted:
+        options = {"the alleles in its labels": counts_another(statistics, given.counted)}
+    else:
+        options = other_orientations(statistics, ld_source if _is_file(ld) else None)
+    data = _oriented(data, options)
+    _require_strongest(data, statistics, matrix)
+    return data
+
+
+def _oriented(data: LocusData, options: dict[str, Flags]) -> LocusData:
+    """Turn the LD to the statistics' alleles, if it fits better as counting others."""
+    options = {name: turned[data.rows] for name, turned in options.items()}
+    if not options or (counted := best_orientation(data.z, data.ld, options)) is None:
+        return data
+    signs = np.where(options[counted], -1.0, 1.0)
+    note = (
+        f"the LD counts {counted}, so its signs were changed for the "
+        f"{np.count_nonzero(signs < 0)} variants whose z counts the other allele"
+    )
+    return replace(data, ld=data.ld * signs * signs[:, None], notes=(*data.notes, note))
+
+
+def _require_strongest(data: LocusData, statistics: Statistics, matrix: Floats) -> None:
+    """Without the strongest variant, several of its neighbours would be taken for signals."""
+    dropped = np.setdiff1d(np.arange(len(matrix)), data.rows)
+    if not len(dropped):
+        return
+    known = statistics.z[dropped]
+    links = np.clip(np.nan_to_num(matrix[np.ix_(dropped, data.rows)]), -1, 1)
+    own_ld = matrix[np.ix_(data.rows, data.rows)]
+    sizes = np.where(np.isfinite(known), np.abs(known), strength_of_unlisted(data.z, own_ld, links))
+    worst, best_left = int(sizes.argmax()), np.abs(data.z).max()
+    if sizes[worst] > _SIGNAL_Z and sizes[worst] ** 2 > best_left**2 + _MISSED_Z2:
+        name = statistics.variants[dropped[worst]]
+        lack = f"no LD in {data.ld_source}, but"
+        if not np.isfinite(known[worst]):
+            lack = f"no statistic in {data.z_source}, but its neighbours give it about"
+        raise InputError(
+            f"{name} has {lack} |z| = {sizes[worst]:.1f}, where the best variant left has "
+            f"{best_left:.1f}. Others would take its signal. Supply what it lacks, or remove it "
+            "from both inputs to go on without it."
+        )
 
 
 def _is_file(value: FileOrArray) -> bool:
@@ -120,7 +167,7 @@ def _statistics_of(z: FileOrArray, variants: Sequence[str] | None) -> Statistics
         names = [f"variant_{row + 1}" for row in range(len(values))]
     if len(names) != len(values):
         raise InputError(f"variants has {len(names):,} names for {len(values):,} z-scores.")
-    return Statistics(names, values, False, None, None)
+    return Statistics(names, values, False, None)
 
 
 def _matrix_of(ld: FileOrArray, variants: list[str] | None) -> Floats:
