@@ -17,8 +17,8 @@ Genotypes = Annotated[
     list[str] | None,
     Option(
         metavar="FILE",
-        help="PLINK bed or pgen, VCF, BCF, VCF Zarr, BIMBAM, a marker matrix or a gwfm store. "
-        "Repeat it, or quote a pattern, for one file a chromosome.",
+        help="PLINK bed or pgen, VCF, BCF, VCF Zarr, BGEN, HapMap, BIMBAM, .ped, .raw, a marker "
+        "matrix or a gwfm store. Repeat it, or quote a pattern, for several files.",
     ),
 ]
 Positions = Annotated[

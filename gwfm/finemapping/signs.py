@@ -39,7 +39,8 @@ class SignTest:
     def likeliest_flips(self) -> tuple[Ints, float]:
         """The variants, and the log Bayes factor for flips among any of the variants."""
         as_given = self.log_evidence(self.z)
-        best, best_factor = np.empty(0, np.int64), -np.inf
+        best: Ints = np.empty(0, np.int64)
+        best_factor = -np.inf
         for signs in self._candidates():
             flipped = lighter_side(signs, self.z)
             if count := len(flipped):

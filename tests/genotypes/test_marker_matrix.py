@@ -130,6 +130,7 @@ def test_places_beside_the_markers_are_not_samples(read):
 def test_names_that_r_respelled(read, turn):
     respelled = CALLS.rename(columns={"PZE-101": "PZE.101", "2_55": "X2_55"})
     assert_holds(read(turn(respelled).to_csv()), CALLS)
+    assert_holds(read(turn(CALLS.rename(columns=str.swapcase)).to_csv()), CALLS)
     assert_holds(read(turn(CALLS).to_csv(), MAP.replace("-", ".").replace("2_", "X2_")), respelled)
 
 

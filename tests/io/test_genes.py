@@ -155,6 +155,8 @@ def numbers(last, *others):
         ("X", numbers(19), numbers(20), "20"),
         ("X", numbers(19), numbers(19, "23"), "23"),
         ("X", numbers(19), numbers(19, "23", "24", "25", "26"), "23"),
+        ("X", numbers(20), numbers(21), "21"),
+        ("X", ["I", "II", "III", "IV", "V"], numbers(6), "6"),
         ("X", ["1"], numbers(26), None),
         ("X", numbers(29), numbers(30), "30"),
         ("X", numbers(29), numbers(29), None),
@@ -212,3 +214,28 @@ def test_genes_take_the_genotypes_labels(annotation, genotypes):
 def test_another_build_is_caught(annotation, genotypes, message):
     with pytest.raises(InputError, match=message):
         align_genes(annotation, genotypes)
+
+
+def test_a_semicolon_inside_a_quoted_name(write):
+    content = "".join(gtf(f"PIP1;{n}", 100 * n, 100 * n + 50) for n in (1, 2))
+    assert read_genes(write(content)).genes["gene"].tolist() == ["PIP1;1", "PIP1;2"]
+
+
+def test_wormbases_map_positions_are_no_genes(write):
+    placed = feature("gene", 5, 500_000, "ID=gmap:let-1").replace(
+        "source", "interpolated_pmap_position"
+    )
+    content = placed + feature("gene", 10, 90, "ID=g1;Name=unc-1;biotype=protein_coding")
+    assert read_genes(write(content)).genes["gene"].tolist() == ["unc-1"]
+
+
+def test_tairs_types_in_notes(write):
+    content = feature("gene", 1, 9, "ID=AT1;Note=protein_coding_gene;Name=AT1")
+    content += feature("gene", 20, 29, "ID=AT2;Note=tRNA;Name=AT2")
+    assert read_genes(write(content)).genes["gene"].tolist() == ["AT1"]
+
+
+def test_magmas_gene_locations(write):
+    content = "79501\t1\t69091\t70008\t+\tOR4F5\n148398\t1\t859993\t879961\t+\tSAMD11\n"
+    gene = read_genes(write(content)).genes.iloc[0]
+    assert gene[["gene", "chrom", "start", "end"]].tolist() == ["OR4F5", "1", 69091, 70008]

@@ -27,7 +27,7 @@ def locus(
         ),
     ],
     ld: Annotated[
-        str, Option("-l", "--ld", metavar="FILE", help="Square matrix of signed r, in z's order.")
+        str, Option("-l", "--ld", metavar="FILE", help="Matrix of signed r, in z's order.")
     ],
     out: Annotated[
         str,

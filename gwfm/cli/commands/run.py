@@ -52,7 +52,7 @@ def run(
     exact: bool | None = flag("--exact", "Visit every configuration; for small loci only."),
     kinship: str | None = option(
         "FILE|none",
-        "A GEMMA or GCTA matrix to use in place of ours, or none for unrelated samples.",
+        "A kinship matrix to use in place of ours, or none for unrelated samples.",
     ),
     loco: bool | None = flag(
         "--loco/--no-loco",

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import unicodedata
 from collections.abc import Collection, Iterable, Mapping
 
 from gwfm.errors import InputError, some
@@ -32,7 +33,7 @@ _ACCESSIONS = (
 
 def chromosome_key(label: str) -> str:
     """What chr1, Chr01, 1 and NC_000067.6 have in common."""
-    key = label.strip().upper()
+    key = unicodedata.normalize("NFKC", label).strip().upper()
     key = _ACCESSIONS.get(key.partition(".")[0], key)
     key = re.sub(r"^(?:CHROMOSOME|CHROM|CHR|CH(?=\d))[ _.-]?(?=.)", "", key)
     key = re.sub(r"^0*(\d+?)(?:\.0)?$", r"\1", key)

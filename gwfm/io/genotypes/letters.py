@@ -14,7 +14,7 @@ from gwfm.store.genotypes.source import encode_dosages
 _IUPAC = {"R": "AG", "Y": "CT", "S": "CG", "W": "AT", "K": "GT", "M": "AC", "0": "+-"}
 _NO_CALL = re.compile(r"|NA|NAN|N/A|NULL|NC|[NXZ0.?]+|[N0.?]([/|: ][N0.?])+")
 _RUN = re.compile(r"[ACGTBID+N-]{1,8}|[12]{2}")
-_ALLELE = re.compile(r"[\w+*.<>:-]+")
+_ALLELE = re.compile(r"[\w+*.<>:-]+", re.ASCII)
 _SEPARATORS = re.compile("[/| ]")
 
 

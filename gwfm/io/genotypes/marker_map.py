@@ -42,15 +42,15 @@ class MarkerMap:
         self._table = pa.RecordBatch.from_pydict(table.to_dict("list"))
 
     def find(self, names: pa.StringArray) -> Ints:
-        """The map's row for each name, or -1. R's respelling counts where it has one reading."""
+        """The map's row for each name, or -1. R's spelling or another case counts if one fits."""
         found = self.ids.get_indexer(pd.Index(names.to_pylist()))
         absent = np.flatnonzero(found < 0)
         if len(absent):
             lost = names.take(absent)
             respelled, rows = self._respelled
-            here = rows[respelled.get_indexer(pd.Index(lost.to_pylist()))]
-            there = self.ids.get_indexer(pd.Index(_as_r_names(lost).to_pylist()))
-            found[absent] = np.where(here >= 0, here, there)
+            found[absent] = rows[
+                respelled.get_indexer(pd.Index(pc.utf8_upper(_as_r_names(lost)).to_pylist()))
+            ]
             contested = pd.Index(found).duplicated(keep=False)
             found[absent[contested[absent]]] = -1
         return np.asarray(found)
@@ -69,7 +69,7 @@ class MarkerMap:
     @cached_property
     def _respelled(self) -> tuple["pd.Index[str]", Ints]:
         """R's names that stand for one marker each, and their rows, with -1 added for no match."""
-        names = pd.Index(_as_r_names(self._table["variant"]).to_pylist())
+        names = pd.Index(pc.utf8_upper(_as_r_names(self._table["variant"])).to_pylist())
         rows = np.flatnonzero(~names.duplicated(keep=False))
         return names[rows], np.append(rows, -1)
 

@@ -54,11 +54,13 @@ def variant_table(
 
 
 def parse_positions(lines: Lines, column: int) -> Ints:
-    """Whole numbers, also as R writes them (1e+05); 0 where missing."""
+    """Whole numbers, also as R and Excel write them (1e+05, 100,000); 0 where missing."""
     texts = lines.column(column)
     if pc.ascii_is_decimal(texts).false_count == 0 and _longest(texts) <= _MOST_POSITION_DIGITS:
         return np.asarray(texts.cast(pa.int64()))
     texts = pc.if_else(pc.is_in(texts, MISSING_WORDS), "0", texts)
+    is_grouped = pc.match_substring_regex(texts, r"^[1-9]\d{0,2}(,\d{3})+$")
+    texts = pc.if_else(is_grouped, pc.replace_substring(texts, ",", ""), texts)
     what = "a position in base pairs"
     positions = lines.numbers_in(texts, pa.float64(), what).to_numpy()
     whole = (positions == np.rint(positions)) & (np.abs(positions) < 2**53)

@@ -39,7 +39,7 @@ def read_ld(url: str, variants: Sequence[str] | None = None) -> LdMatrix:
             f"is not an LD matrix. {_HOW}"
         )
     step = max(1, _BLOCK_CELLS // table.width)
-    matrix = np.empty((table.width, table.width))
+    matrix: Floats = np.empty((table.width, table.width))
     for start in range(0, table.width, step):
         matrix[start : start + step] = _numbers(table.take(slice(start, start + step)))
     matrix = _mirrored(matrix)

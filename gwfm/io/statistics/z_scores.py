@@ -17,7 +17,7 @@ RATIO = ("oddsratio", "or", "hazardratio")
 ERROR = ("se", "bcse", "standarderror", "stderr", "sebeta", "logorse", "stderror")
 P = ("p", "pc", "pvalue", "pval")
 LOG_P = ("neglog10pvalue", "log10p", "neglog10p", "mlogp")
-_INFINITE = ("inf", "Inf", "INF", "+inf", "Infinity")
+_INFINITE = [sign + word for sign in ("", "-") for word in ("inf", "Inf", "INF", "Infinity")]
 _BEYOND = (
     "leaves no z-score, as happens at the strongest variants, and without them others would "
     "take their signal. Write the statistics with more digits, or add a column of z."
@@ -69,7 +69,7 @@ def _effects(table: Table) -> Floats | None:
     # regenie's odds ratio comes from allele counts, and can differ in sign from its test.
     options = [_from_info(table, "REGENIE_BETA")] if "lcieffect" in table.keys else []
     if (column := table.find(BETA)) is not None:
-        options.append(table.numbers(column))
+        options.append(table.numbers(column, missing=_INFINITE))
     for name in RATIO:
         if (column := table.find([name])) is not None:
             ratios = _not_negative(table, column)
