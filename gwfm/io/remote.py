@@ -1,15 +1,19 @@
 """Input files that may be on disk or in object storage."""
 
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import IO, Any, cast
 
 import xxhash
 
 from gwfm.errors import InputError
-from gwfm.store.folder import filesystem, is_remote
+from gwfm.store.folder import digest, filesystem, is_remote
+
+_SETTLED_SECONDS = 2
 
 
 @contextmanager
@@ -48,7 +52,7 @@ def file_size(url: str) -> int:
 
 
 def fingerprint(url: str) -> dict[str, Any]:
-    """What changes when a file does, without reading it. A folder stands for all its files."""
+    """What changes when a file's content does. A folder stands for all its files."""
     details = _details(url)
     if details["type"] != "directory":
         return _stamp(details)
@@ -64,7 +68,19 @@ def fingerprint(url: str) -> dict[str, Any]:
 def _stamp(details: dict[str, Any]) -> dict[str, Any]:
     if etag := details.get("ETag") or details.get("etag"):
         return {"size": details["size"], "etag": etag.strip('"')}
-    return {"size": details["size"], "mtime": details["mtime"]}
+    path = Path(details["name"])
+    if "ino" not in details or not path.is_file():
+        return {"size": details["size"], "mtime": details.get("mtime")}
+    status = path.stat()
+    # The change time cannot be set back, but two writes in quick succession can share one.
+    is_settled = time.time() - status.st_ctime > _SETTLED_SECONDS
+    content = _remembered(path, status.st_ino, status.st_ctime_ns) if is_settled else digest(path)
+    return {"size": details["size"], "xxh3": content}
+
+
+@lru_cache(1024)
+def _remembered(path: Path, inode: int, changed: int) -> str:
+    return digest(path)
 
 
 def _details(url: str) -> dict[str, Any]:

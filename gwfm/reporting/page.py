@@ -58,7 +58,7 @@ def render(template: str, record: Record, url: str, **content: Any) -> bytes:
         settings=record["settings"],
         setting_rows=list(_flattened(record["settings"].items())),
         folder_name=PurePosixPath(url).name,
-        rebuild=f"gwfm report {shlex.quote(url)}",
+        rebuild=f"gwfm report {shlex.quote(PurePosixPath(url).name)}",
         style=style,
         script=script,
         policy=policy,
@@ -80,6 +80,7 @@ def _templates() -> jinja2.Environment:
     for phrase in (*phrases, wording.p_relation, wording.p_value, wording.percent):
         templates.filters[phrase.__name__] = phrase
     templates.filters["shell_word"] = shlex.quote
+    templates.filters["file_name"] = _without_folders
     return templates
 
 
@@ -97,6 +98,14 @@ def _flattened(items: Iterable[tuple[str, Any]], prefix: str = "") -> Iterable[t
         if isinstance(value, dict):
             yield from _flattened(value.items(), f"{prefix}{name}.")
         elif isinstance(value, list | tuple) and value:
-            yield prefix + name, wording.listed([str(each) for each in value], 50)
+            yield prefix + name, wording.listed([_without_folders(str(v)) for v in value], 50)
         elif value not in (None, [], ()):
-            yield prefix + name, value if isinstance(value, str) else json.dumps(value)
+            yield (
+                prefix + name,
+                _without_folders(value) if isinstance(value, str) else json.dumps(value),
+            )
+
+
+def _without_folders(text: str) -> str:
+    """A page gets passed around, and a path can name people and projects."""
+    return PurePosixPath(text).name if text.startswith("/") or "://" in text else text

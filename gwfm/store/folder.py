@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+import xxhash
 from fsspec.implementations.local import LocalFileSystem
 from numpy.typing import NDArray
 from pydantic_core import from_json, to_json
@@ -40,6 +41,15 @@ def filesystem(url: str) -> tuple[Any, str]:
         # This is called for every file, and pathlib is much slower.
         return _DISK, os.path.abspath(url.removeprefix("file://"))  # noqa: PTH100
     return ObjectStorage(url), url.split("://", 1)[1].rstrip("/")
+
+
+def digest(path: Path) -> str:
+    """A quick checksum of a local file, against accidents."""
+    checksum = xxhash.xxh3_64()
+    with path.open("rb") as handle:
+        while piece := handle.read(1 << 20):
+            checksum.update(piece)
+    return checksum.hexdigest()
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given, strategies as st
 
-from gwfm.finemapping.genes import assignment, location
+from gwfm.finemapping import fitted
 from gwfm.finemapping.genes.assignment import assign_genes, mapped_shares
 from gwfm.finemapping.genes.location import locate_signals, measure_tagging
 from gwfm.finemapping.genes.territories import find_territories
@@ -67,9 +67,9 @@ def test_spread_matches_a_sum_over_bases(markers):
         starts,
         ends,
         lambda bases: located.evidence_at(bases)[located.signal],
-        assignment.SCALE_IN_REACHES * shares.reach,
-        assignment.PRIOR_PER_GENE,
-        assignment.DOUBT_PER_UNTAGGED * measure_tagging(positions, rows).untagged,
+        fitted.SCALE_IN_REACHES * shares.reach,
+        fitted.PRIOR_PER_GENE,
+        fitted.DOUBT_PER_UNTAGGED * measure_tagging(positions, rows).untagged,
     )
     strong = np.abs(z) > 5
     assert dense(shares, 30)[strong] == pytest.approx(expected[strong], abs=0.03)
@@ -85,9 +85,9 @@ def test_location_evidence_is_a_ratio_of_gaussian_densities():
     located = locate_signals(positions, rows, z, 400.0)
     expected = []
     for knot in located.knots[::4]:
-        weights = np.exp(-np.abs(positions - knot) / (400 * location.NEIGHBOURHOOD_IN_REACHES))
-        variances = weights / weights.sum() * np.max(z**2) / (1 + location.RIDGE)
-        expected.append(location.TEMPERING * naive.log_bayes_factor(rows, trait, variances))
+        weights = np.exp(-np.abs(positions - knot) / (400 * fitted.NEIGHBOURHOOD_IN_REACHES))
+        variances = weights / weights.sum() * np.max(z**2) / (1 + fitted.RIDGE)
+        expected.append(fitted.TEMPERING * naive.log_bayes_factor(rows, trait, variances))
     differences = located.log_evidence[0, ::4] - expected
     assert np.ptp(differences) < 1e-5
 

@@ -4,7 +4,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from gwfm.errors import InputError
 from gwfm.finemapping import search
-from gwfm.finemapping.compile import compile_kernels, is_compiled
 from gwfm.finemapping.exact import tasks as exact
 from tests.finemapping import loci
 from tests.reference.finemapping import NaivePosterior, log_factor_eq4
@@ -65,8 +64,3 @@ def test_a_single_variant_is_a_locus():
     assert result.variant_probability[0] > 0.99
     assert result.gene_in_set[0]
     assert len(result.signal_count_probability) == 7
-
-
-def test_compiling_leaves_everything_compiled():
-    compile_kernels()
-    assert is_compiled()

@@ -102,14 +102,15 @@ def test_maize_as_hapmap_and_as_numbers(data, tmp_path):
     order = pd.Index(letters.samples.ids).get_indexer(numbers.samples.ids)
     assert order.min() == 0
     (variants, ours), (same, theirs) = contents(letters), contents(numbers)
-    is_first = ~variants["variant"].str.endswith(":dup2")
+    is_first = ~variants["variant"].str.contains(":dup")
     assert variants["variant"][is_first].tolist() == same["variant"].tolist()
     has_two_alleles = is_first & is_first.shift(-1, fill_value=True)
     ours, theirs = ours[has_two_alleles], theirs[has_two_alleles[is_first]]
     assert len(ours) > 3000
-    # GAPIT counts either allele, and writes a missing call as 1.
-    ours = np.nan_to_num(ours[:, order], nan=1)
-    assert ((ours == theirs).all(axis=1) | (ours == 2 - theirs).all(axis=1)).all()
+    # GAPIT counts either allele, and fills in the missing calls.
+    ours = ours[:, order]
+    gaps = (np.nansum(np.abs(ours - counted), axis=1) for counted in (theirs, 2 - theirs))
+    assert not np.minimum(*gaps).any()
 
 
 def leads(out, **settings):

@@ -171,4 +171,5 @@ def test_an_extreme_value_is_named_and_makes_no_locus(panel, files, tmp_path):
     given = {**files, "phenotypes": tmp_path / "typo.csv", "trait": "flat", "report": False}
     result = gwfm.run(**given, out=tmp_path / "out")
     assert result.loci.empty
-    assert "extreme value 4321" in result.traits["notes"].item()
+    assert "one extreme value" in result.traits["notes"].item()
+    assert "4321" not in result.traits["notes"].item()

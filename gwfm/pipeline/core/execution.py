@@ -14,6 +14,8 @@ from gwfm.config.cluster import ClusterSettings
 from gwfm.errors import GwfmError, InputError, some
 from gwfm.pipeline.core.heartbeat import Heartbeat, Stopped, Terminated
 from gwfm.pipeline.core.stages import Progress, Stages
+from gwfm.store.access import restrict
+from gwfm.store.runs.checksums import remove_damaged, seal
 from gwfm.store.runs.folder import LOG, WORK, Record, RunFolder
 from gwfm.version import __version__
 
@@ -66,6 +68,7 @@ class Execution:
         self._log_lock = threading.Lock()
         self._started = time.perf_counter()
         self._earlier_results_stand = True
+        self._is_intact = False
         logger = logging.getLogger("gwfm")
         cleanup.callback(logger.setLevel, logger.level)
         cleanup.callback(logger.removeHandler, self._log)
@@ -93,12 +96,16 @@ class Execution:
         log.info("Settings: %s", ", ".join(_given(settings)))
         if self.earlier is not None:
             log.info("Resuming: %s", _changes(self.earlier, self.record))
+        damaged, self._is_intact = remove_damaged(self.folder, self._outputs)
+        if damaged:
+            log.warning("Damaged or missing, and so made again: %s", some(damaged))
+        restrict(self.folder.work.url, inputs)
         self._write_log()
 
     def has_published(self, results_key: str, names: Iterable[str]) -> bool:
         """Whether an earlier command left these very results, with all of these files."""
         is_same = (self.earlier or {}).get("results_key") == results_key
-        return is_same and set(names) <= set(self.folder.names())
+        return is_same and self._is_intact and set(names) <= set(self.folder.names())
 
     def discard(self, names: Iterable[str]) -> None:
         """Remove earlier results, so that they cannot pass for this command's."""
@@ -109,6 +116,8 @@ class Execution:
 
     def finish(self, state: str = "complete", **facts: Any) -> None:
         self._heartbeat.check()
+        seal(self.folder, self.record["command"], self._outputs)
+        restrict(self.folder.work.url, self.record["inputs"])
         self._heartbeat.wind_down()
         self._sweep()
         self._close(state, facts)
@@ -198,7 +207,9 @@ def _changes(earlier: Record, current: Record) -> str:
         if key not in ("cluster", "out")
     ]
     if files := differences(earlier["inputs"], current["inputs"]):
-        changes.append(f"the input {some(files)} changed")
+        # Another version may take its fingerprints in another way.
+        is_sure = earlier["versions"]["gwfm"] == __version__
+        changes.append(f"the input {some(files)} {'changed' if is_sure else 'may have changed'}")
     if earlier["versions"]["gwfm"] != __version__:
         changes.append(f"gwfm changed from {earlier['versions']['gwfm']} to {__version__}")
     if not changes:

@@ -17,6 +17,7 @@ from gwfm.reporting.gallery import Drawing, file_stems
 from gwfm.reporting.graph_page import graph_source
 from gwfm.reporting.source import Source, run_source
 from gwfm.store.folder import Folder
+from gwfm.store.runs.checksums import require_undamaged
 from gwfm.store.runs.folder import REPORT, RunFolder
 
 Format = Literal["html", "png", "svg", "pdf"]
@@ -83,6 +84,7 @@ def figures(
 
 def open_source(folder: RunFolder) -> Source:
     record = folder.record()
+    require_undamaged(folder, ignoring_tables=record["command"] != "graph")
     return (graph_source if record["command"] == "graph" else run_source)(folder, record)
 
 

@@ -18,6 +18,7 @@ from gwfm.pipeline.run.genotype_loci import GenotypeLoci
 from gwfm.pipeline.run.loci import locus_at
 from gwfm.pipeline.run.search import read_searches
 from gwfm.pipeline.run.workspace import Workspace, forget_bases
+from gwfm.store.runs.checksums import require_undamaged
 from gwfm.store.runs.folder import RunFolder
 from gwfm.store.runs.results import Index, LocusEntry, Results
 
@@ -42,6 +43,7 @@ def export(run: PathLike, locus: str, out: PathLike | None = None) -> ExportedLo
     `locus` is an id from loci.tsv, or its CHR:START-END alone if only one trait has that.
     """
     folder = RunFolder(resolve_location(run))
+    require_undamaged(folder, ignoring_tables=True)
     index = Results(folder).index()
     entry = _find(index, locus, folder)
     space = _workspace(RunFolder(entry.source) if entry.source else folder, index)

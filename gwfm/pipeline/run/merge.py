@@ -16,6 +16,7 @@ from gwfm.pipeline.run.result import RunResult
 from gwfm.pipeline.run.scan import remove_other_scans, scan_file_key
 from gwfm.pipeline.run.tables import OUTPUTS, SUMMARIES, publish
 from gwfm.store.folder import Folder
+from gwfm.store.runs.checksums import require_undamaged
 from gwfm.store.runs.folder import RunFolder
 from gwfm.store.runs.results import ASSOCIATIONS, EXCLUDED, Index, LocusEntry, Results, TraitEntry
 
@@ -45,6 +46,8 @@ def merge(
     if not folders:
         raise InputError("There is nothing to merge. Give the folder of at least one run.")
     target = RunFolder(resolve_location(out))
+    for folder in folders:
+        require_undamaged(folder, ignoring_tables=True)
     indexes = {folder: Results(folder).index() for folder in folders}
     records = [folder.record() for folder in folders]
     in_place = folders == [target]

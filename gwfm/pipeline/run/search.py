@@ -23,7 +23,7 @@ from gwfm.signals.search import Part, Signal, SignalSearch
 from gwfm.signals.threshold import Threshold
 from gwfm.signals.visit import Visit
 from gwfm.store.genotypes.reader import GenotypeStore
-from gwfm.store.runs.results import Row
+from gwfm.store.runs.results import Results, Row
 
 _TRAITS_PER_TASK = 48
 _ABSENT_SAMPLES_PER_TASK = 2000
@@ -55,7 +55,11 @@ def search_genome(
         absent = (trait.n_basis - trait.n_lines) / _ABSENT_SAMPLES_PER_TASK
         return max(n_variants / SCORES_PER_TASK, 1 / _TRAITS_PER_TASK + absent)
 
-    pending = missing(traits, lambda trait: [Item(shelf, f"{_key(space, trait, alpha)}.json")])
+    def items(trait: Trait) -> list[Item]:
+        overview = Item(Results(space.folder).overviews, f"{trait.key}.npz")
+        return [Item(shelf, f"{_key(space, trait, alpha)}.json"), overview]
+
+    pending = missing(traits, items)
     tasks = [
         partial(_search, space, batch, alpha)
         for group in grouped(pending, lambda trait: trait.samples_key).values()

@@ -98,12 +98,11 @@ def _notes(
             names = some(variant_names(store, significant), _UNPLACED_NAMED)
             yield f"significant but impossible to place, for lack of a position: {names}"
     design = space.shelf("designs").read_arrays(trait.design_name)
-    if (outlier := _outlier(design["values"])) is not None:
-        value = outlier * float(design["unit"])
-        yield f"the extreme value {value:g} can hide loci: check it, or use --transform rank-normal"
+    if _has_outlier(design["values"]):
+        yield "one extreme value can hide loci: check it, or use --transform rank-normal"
 
 
-def _outlier(values: Floats) -> float | None:
+def _has_outlier(values: Floats) -> bool:
     squares = np.square(values - values.mean())
     limit = max(_OUTLIER_SHARE * squares.sum(), _OUTLIER_DEVIATIONS**2 * squares.mean())
-    return float(values[squares.argmax()]) if squares.max() > limit else None
+    return bool(squares.max() > limit)

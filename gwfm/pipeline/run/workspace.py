@@ -1,6 +1,5 @@
 """What a task needs to find a run's stored work, and to rebuild a trait's model from it."""
 
-import io
 import threading
 from dataclasses import asdict, dataclass
 from functools import cached_property, lru_cache
@@ -183,9 +182,8 @@ class Workspace:
     ) -> None:
         """Rotating reads the whole basis, so the stages that follow are spared it."""
         shelf, absent = self.shelf("fits"), np.flatnonzero(~rotated.present).tolist()
-        with shelf.writer(_rotation_name(trait, segment)) as handle:
-            np.save(handle, rotated.own_rows)
-        facts = {**asdict(fit), "rotation": {"scale": rotated.scale, "absent": absent}}
+        shelf.write_arrays(_rotation_name(trait, segment), rows=rotated.own_rows)
+        facts = {**asdict(fit), "rotated": {"scale": rotated.scale, "absent": absent}}
         shelf.write_json(self.fit_item(trait, segment).name, facts)
 
     def fit(self, trait: Trait, segment: Segment) -> Row:
@@ -197,9 +195,9 @@ class Workspace:
 
     def rotated(self, trait: Trait, segment: Segment) -> RotatedTrait:
         # The format does not require a fit to have its rotation stored.
-        if (stored := self.fit(trait, segment).get("rotation")) is None:
+        if (stored := self.fit(trait, segment).get("rotated")) is None:
             return self.rotate(trait, segment)
-        rows = np.load(io.BytesIO(self.shelf("fits").read_bytes(_rotation_name(trait, segment))))
+        rows = self.shelf("fits").read_arrays(_rotation_name(trait, segment))["rows"]
         present = np.ones(trait.n_basis, bool)
         present[stored["absent"]] = False
         basis = self.basis(trait, segment)
@@ -218,7 +216,7 @@ class Workspace:
 
 
 def _rotation_name(trait: Trait, segment: Segment) -> str:
-    return f"{trait.key}-{segment.name}.npy"
+    return f"{trait.key}-{segment.name}.npz"
 
 
 def block_name(trait: Trait, block: range) -> str:

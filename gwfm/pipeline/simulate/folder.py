@@ -15,6 +15,7 @@ from gwfm.errors import InputError
 from gwfm.io.genotypes.bed import write_bed
 from gwfm.io.text.tsv import tsv_bytes
 from gwfm.pipeline.simulate.panel import Panel
+from gwfm.store.access import restrict
 from gwfm.store.folder import Folder, is_remote
 from gwfm.version import __version__
 
@@ -61,8 +62,10 @@ def checked_folder(settings: SimulateSettings) -> Folder:
 
 def _holds(folder: Folder, settings: SimulateSettings) -> bool:
     try:
-        return bool(folder.read_json(RECORD) == _record(settings))
-    except (FileNotFoundError, ValueError):
+        earlier, now = folder.read_json(RECORD)["settings"], _record(settings)["settings"]
+        # Another version may have more settings or fewer.
+        return all(earlier[name] == now[name] for name in earlier.keys() & now.keys())
+    except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError):
         return False
 
 
@@ -76,6 +79,7 @@ def write_study(
     """Write the inputs that the user does not already have; return all as settings of a run."""
     inputs = settings.model_dump(include={"genotypes", "positions", "genes", "gene_type"})
     if settings.hide or not settings.genotypes:
+        restrict(folder.url, settings.genotypes or ())
         _write_genotypes(Path(folder.locate("genotypes")), panel, hidden)
         inputs |= {"genotypes": (folder.locate("genotypes.bed"),), "positions": None}
     if settings.genes is None:

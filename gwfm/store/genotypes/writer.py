@@ -15,6 +15,7 @@ import xxhash
 
 from gwfm.arrays import Ints
 from gwfm.errors import InputError, some
+from gwfm.store.access import restrict
 from gwfm.store.folder import Folder
 from gwfm.store.genotypes import manifest as manifests
 from gwfm.store.genotypes.calls import CallAppender, default_chunk_variants
@@ -58,6 +59,7 @@ def write_store(
     while True:
         try:
             with manifests.new_data_folder(url) as name, batch_file() as variants:
+                restrict(url, fingerprints)
                 writer = _Writer(source, Folder(url) / name, plan, chunk_rows, variants)
                 writer.write_calls(progress)
                 manifests.publish(url, writer.write_tables(name, fingerprints))
@@ -65,6 +67,7 @@ def write_store(
             plan = change.plan
         else:
             manifests.remove_unused_data(url)
+            restrict(url, fingerprints)
             return
 
 

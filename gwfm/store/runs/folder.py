@@ -14,6 +14,7 @@ LOG = "run.log"
 WORK = "work"
 REPORT = "report.html"
 CONTROL = ".gwfm"
+CHECKSUMS = f"{WORK}/checksums.json"
 
 Record = dict[str, Any]
 
@@ -41,6 +42,14 @@ class RunFolder(Folder):
             )
         return record
 
+    def checksums(self) -> Record:
+        """The `command` that last finished here and its `files`; empty if that is not known."""
+        try:
+            content = self.read_json(CHECKSUMS)
+        except (FileNotFoundError, NotADirectoryError, ValueError):
+            return {}
+        return content if isinstance(content, dict) else {}
+
     def write_record(self, record: Record) -> None:
         header = {"format": FORMAT, "format_version": FORMAT_VERSION}
         self.write_json(RECORD, {**header, **record}, indent=2)
@@ -52,7 +61,8 @@ class RunFolder(Folder):
         record = self._own_record()
         if record is None:
             taken = sorted({RECORD, LOG, WORK, *outputs}.intersection(self.names()))
-            if taken:
+            # The checksums show whose folder it is if run.json is lost.
+            if taken and self.checksums().get("command") != command:
                 raise InputError(
                     f"--out {self.url} already holds {some(taken)}, which no gwfm run there "
                     "wrote. Choose another folder, or move them."
