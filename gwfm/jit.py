@@ -16,7 +16,12 @@ def kernel(**options: Any) -> Callable[[Function], Function]:
     """`numba.njit`, cached on disk and free of the GIL so that a busy worker still answers."""
 
     def compile_lazily(function: Function) -> Function:
-        compiled = numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function)
+        compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+        try:
+            compiled.enable_caching()
+        except RuntimeError:
+            # Neither the package nor the home can be written to, so each process compiles.
+            return cast(Function, compiled)
         # numba checks only the kernel's own file, so after an upgrade it would go on running the
         # old code of whatever the kernel calls.
         package = ".".join(function.__module__.split(".")[:-1][:2])

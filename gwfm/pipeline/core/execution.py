@@ -174,6 +174,13 @@ def execute(
         execution = Execution(command, RunFolder(out), outputs, cluster, progress, cleanup)
         try:
             yield execution
+        except MemoryError as error:
+            failure = GwfmError(
+                "The run ran out of memory. Repeat it with more, or with fewer --workers: "
+                "finished work is kept."
+            )
+            execution.abort(failure)
+            raise failure from error
         except BaseException as error:
             execution.abort(error)
             raise

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any, Unpack
 
-from distributed.system import memory_limit
-
+from gwfm.cluster.memory import available_memory
 from gwfm.config.graph import GraphSettings
 from gwfm.config.keywords import GraphKeywords
 from gwfm.config.load import ConfigPath, load_settings
@@ -136,7 +135,7 @@ def _run_stages(execution: Execution, settings: GraphSettings, inputs: GraphInpu
 def _tasks_that_fit(store: GenotypeStore) -> int:
     longest = max(map(len, store.chromosomes.values()))
     per_person = _BYTES_PER_CALL * longest + _BYTES_PER_CANDIDATE * min(longest, MOST_CANDIDATES)
-    return max(int(memory_limit() // (_TASK_BYTES + per_person * store.n_samples)), 1)
+    return max(int(available_memory() // (_TASK_BYTES + per_person * store.n_samples)), 1)
 
 
 def _place(settings: GraphSettings, inputs: GraphInputs, store: GenotypeStore) -> Annotations:

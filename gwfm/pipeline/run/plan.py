@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from distributed.system import memory_limit
 
+from gwfm.cluster.memory import available_memory
 from gwfm.config.run import RunSettings
 from gwfm.errors import InputError
 from gwfm.pipeline.core.batches import rows_per_read
@@ -68,7 +68,7 @@ class Plan:
 
 def make_plan(settings: RunSettings, inputs: Inputs) -> Plan:
     """Refuses a run that is past the limit on samples, or cannot fit in this machine."""
-    memory = memory_limit()
+    memory = available_memory()
     n_genotyped, n_variants = inputs.genotypes.samples.count, inputs.genotypes.n_variants
     analysed = np.zeros(n_genotyped, bool)
     for design in inputs.designs.values():
@@ -99,6 +99,7 @@ def make_plan(settings: RunSettings, inputs: Inputs) -> Plan:
     if plan.tasks_at_once is not None and plan.tasks_at_once < 1:
         raise InputError(
             f"{n_samples:,} samples need about {(task_bytes + _PROCESS_BYTES) / _GB:.1f} GB, and "
-            f"this machine has {memory / _GB:.1f} GB. Use a larger one, or a cluster."
+            f"this machine allows {memory / _GB:.1f} GB. Raise the job's limit or `ulimit -v`, or "
+            "use a larger machine or a cluster."
         )
     return plan
