@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +9,9 @@ import pytest
 from hypothesis import settings
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+# A shell starts background jobs with Ctrl-C ignored, which the tested programs would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("gwfm", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("gwfm")

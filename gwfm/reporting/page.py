@@ -58,7 +58,7 @@ def render(template: str, record: Record, url: str, **content: Any) -> bytes:
         settings=record["settings"],
         setting_rows=list(_flattened(record["settings"].items())),
         folder_name=PurePosixPath(url).name,
-        rebuild=f"gwfm report {shlex.quote(PurePosixPath(url).name)}",
+        rebuild="gwfm report .",
         style=style,
         script=script,
         policy=policy,

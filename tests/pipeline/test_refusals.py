@@ -65,7 +65,7 @@ def test_dry_run_prints_the_plan_and_writes_nothing(cli, files, tmp_path):
 
 @pytest.mark.parametrize(
     ("limit", "value", "expected"),
-    [("MAX_SAMPLES", 300, "the limit is 300"), ("memory_limit", lambda: 300, "GB")],
+    [("MAX_SAMPLES", 300, "the limit is 300"), ("available_memory", lambda: 300, "GB")],
 )
 def test_a_run_past_a_limit_is_refused_at_once(
     files, tmp_path, monkeypatch, limit, value, expected

@@ -155,6 +155,7 @@ def test_a_thousand_traits_fit_with_every_answer_and_set(copy, visit):
         row = {**stored["locus"], "trait": name, "locus": f"{name}:1"}
         results.write_locus(name, {**stored, "locus": row})
     results.write_index(replace(index, traits=traits, loci=loci))
+    (copy / "work" / "checksums.json").unlink()
     gwfm.report(copy, max_figures=3)
     assert (copy / "report.html").stat().st_size < 25_000_000
     page = visit(copy)

@@ -109,6 +109,9 @@ def test_a_graph_with_empty_tables_says_so_and_one_that_lacks_a_table_is_refused
     out = shutil.copytree(graphed, tmp_path / "graph")
     for table in out.glob("*.tsv"):
         table.write_text(table.read_text().splitlines(keepends=True)[0])
+    with pytest.raises(gwfm.InputError, match="damaged or edited"):
+        gwfm.report(out)
+    (out / "work" / "checksums.json").unlink()
     gwfm.report(out)
     assert "No variant is directly linked to any of the 2 outcomes" in words(out)
     (out / "links.tsv").unlink()
@@ -141,7 +144,7 @@ def test_the_command_shown_for_a_missing_figure_draws_it(copy, cli):
     assert "Left out of this page 6 of 7 figures" in words(copy)
     commands = re.findall("To draw this locus: <code>(.*?)</code>", source(copy))
     (command,) = (html.unescape(each) for each in commands if "onerror" in each)
-    cli(*shlex.split(command)[1:], "--max-figures", 1)
+    cli(*shlex.split(command)[1:], "--max-figures", 1, cwd=copy)
     left = re.findall("To draw this locus: <code>(.*?)</code>", source(copy))
     assert n_figures(copy) == 1
     assert left == [each for each in commands if "onerror" not in each]
