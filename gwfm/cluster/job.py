@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
 
-from gwfm.store.folder import Folder, filesystem, is_remote
+from gwfm.store.folder import Folder, is_remote, local_path
 
 Phase = Literal["queued", "running", "ended"]
 
@@ -44,4 +44,4 @@ def log_folder(out: str) -> Path:
     """Where jobs write their output. They append to it, which object storage cannot do."""
     if is_remote(out):
         return Path.cwd() / f"{job_name(out)}-logs"
-    return Path(filesystem(Folder(out).locate("logs"))[1])
+    return local_path(Folder(out).locate("logs"))

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from gwfm.store.folder import filesystem, is_remote
+from gwfm.store.folder import is_remote, local_path
 
 
 def restrict(url: str, sources: Iterable[str]) -> None:
@@ -15,12 +15,12 @@ def restrict(url: str, sources: Iterable[str]) -> None:
     """
     if is_remote(url):
         return
-    folder = Path(filesystem(url)[1])
+    folder = local_path(url)
     folder.mkdir(parents=True, exist_ok=True)
     group, barred = folder.stat().st_gid, 0
     for source in sources:
         with suppress(OSError):
-            barred |= 0 if is_remote(source) else _barred(Path(filesystem(source)[1]), group)
+            barred |= 0 if is_remote(source) else _barred(local_path(source), group)
     for path in (folder, *folder.rglob("*")) if barred else ():
         # Some disks have no modes, and only its owner can change a file's.
         with suppress(OSError):

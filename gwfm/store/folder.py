@@ -43,6 +43,11 @@ def filesystem(url: str) -> tuple[Any, str]:
     return ObjectStorage(url), url.split("://", 1)[1].rstrip("/")
 
 
+def local_path(url: str) -> Path:
+    """The absolute path of a location that is not remote."""
+    return Path(filesystem(url)[1])
+
+
 def digest(path: Path) -> str:
     """A quick checksum of a local file, against accidents."""
     checksum = xxhash.xxh3_64()
@@ -99,7 +104,7 @@ class Folder:
         """
         if is_remote(self.url):
             return
-        root, pattern = Path(filesystem(self.url)[1]), f".*{PARTIAL_SUFFIX}"
+        root, pattern = local_path(self.url), f".*{PARTIAL_SUFFIX}"
         for path in chain(root.glob(pattern), *((root / s).rglob(pattern) for s in subfolders)):
             if _PARTIAL_NAME.fullmatch(path.name):
                 path.unlink(missing_ok=True)
@@ -109,7 +114,7 @@ class Folder:
         """How zarr is told of this folder. Use zarr inside `explaining`."""
         if is_remote(self.url):
             return {"store": self.url, "storage_options": FRESH_LISTINGS}
-        return {"store": Path(filesystem(self.url)[1])}
+        return {"store": local_path(self.url)}
 
     def explaining(self, action: str) -> AbstractContextManager[None]:
         """Failures of the storage become messages. It is being "read" or "written"."""

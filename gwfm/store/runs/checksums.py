@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from gwfm.errors import InputError, some
-from gwfm.store.folder import PARTIAL_SUFFIX, digest, filesystem, is_remote
+from gwfm.store.folder import PARTIAL_SUFFIX, digest, is_remote, local_path
 from gwfm.store.runs.folder import CHECKSUMS, REPORT, WORK, RunFolder
 
 _STORE = re.compile(r".*\.zarr(?=/)")
@@ -20,7 +20,7 @@ _KIND_OR_SUFFIX = re.compile(r"^[a-z_-]*[g-z][a-z_]*-|\.\w+$")
 def seal(folder: RunFolder, command: str, outputs: Iterable[str]) -> None:
     """Record a checksum of each result and each piece of work."""
     if not is_remote(folder.url):
-        root = _root(folder)
+        root = local_path(folder.url)
         files = {name: digest(root / name) for name in _files(root, outputs)}
         folder.write_json(CHECKSUMS, {"command": command, "files": files})
 
@@ -32,7 +32,7 @@ def remove_damaged(folder: RunFolder, outputs: Iterable[str]) -> tuple[list[str]
     """
     if is_remote(folder.url):
         return [], True
-    root, expected = _root(folder), _expected(folder)
+    root, expected = local_path(folder.url), _expected(folder)
     damaged = [
         name
         for name in sorted({*expected, *_files(root, outputs)})
@@ -53,7 +53,7 @@ def require_undamaged(folder: RunFolder, ignoring_tables: bool = False) -> None:
     """For commands that read a run but cannot redo its work. Users may have removed parts."""
     if is_remote(folder.url) or folder.record()["state"] not in ("complete", "incomplete"):
         return
-    root = _root(folder)
+    root = local_path(folder.url)
     damaged = [
         name
         for name, checksum in _expected(folder).items()
@@ -66,10 +66,6 @@ def require_undamaged(folder: RunFolder, ignoring_tables: bool = False) -> None:
             f"{folder.url} has damaged or edited files: {some(damaged)}. Repeat the command that "
             "made the folder, which redoes only those."
         )
-
-
-def _root(folder: RunFolder) -> Path:
-    return Path(filesystem(folder.url)[1])
 
 
 def _expected(folder: RunFolder) -> dict[str, str]:
