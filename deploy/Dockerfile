@@ -21,7 +21,7 @@ RUN cd /tmp/source \
     && /tmp/installer/bin/pip install --quiet --no-cache-dir --constraint constraints.txt uv \
     && python3 -m venv --without-pip /opt/gwfm \
     && /tmp/installer/bin/uv pip install --quiet --no-cache \
-        --python /opt/gwfm/bin/python --constraint constraints.txt '.[s3,gcs]' \
+        --python /opt/gwfm/bin/python --constraint constraints.txt '.[s3,gcs,kubernetes]' \
     && cd /opt/gwfm/lib/*/site-packages \
     && find matplotlib networkx numba pandas pyarrow scipy -name tests -prune -exec rm -r {} + \
     && find gwfm -name '*.py' -exec touch --date=2020-01-01 {} + \

@@ -11,7 +11,7 @@ _FAILURES_SHOWN = 10
 
 def describe(status: "Status") -> str:
     rows = [("State", _state(status)), ("Command", status.command), ("Job", status.job)]
-    rows += [("Error", status.error)]
+    rows += [("Error", status.error), ("Trouble", status.trouble)]
     width = max(map(len, status.stages), default=0)
     stages = [f"{name:<{width}}  {done}/{total}" for name, (done, total) in status.stages.items()]
     rows += _block("Stages", stages)

@@ -9,7 +9,7 @@ from datetime import datetime
 
 import psutil
 
-from gwfm.cluster.job import Launch, Phase, log_folder
+from gwfm.cluster.job import JobState, Launch, log_folder
 from gwfm.cluster.shell import launch_lines, python_environment
 from gwfm.store.runs.processes import Process
 
@@ -27,9 +27,9 @@ class BackgroundJob:
     def __str__(self) -> str:
         return str(self.process)
 
-    def phase(self) -> Phase:
+    def state(self) -> JobState:
         """From another machine it looks ended, and only the run's heartbeat says otherwise."""
-        return "ended" if self._find() is None else "running"
+        return JobState("ended" if self._find() is None else "running")
 
     def cancel(self) -> None:
         if (process := self._find()) is None:

@@ -8,7 +8,13 @@ from typing import Literal, Protocol
 
 from gwfm.store.folder import Folder, is_remote, local_path
 
-Phase = Literal["queued", "running", "ended"]
+
+@dataclass(frozen=True)
+class JobState:
+    """`trouble` says what keeps it from running as it should, or what ended it."""
+
+    phase: Literal["queued", "running", "ended"]
+    trouble: str | None = None
 
 
 @dataclass(frozen=True)
@@ -27,7 +33,7 @@ class Job(Protocol):
     def log(self) -> str:
         """Where its output is: a file, or the command that shows it."""
 
-    def phase(self) -> Phase: ...
+    def state(self) -> JobState: ...
 
     def cancel(self) -> None:
         """End it and its workers, if any are left."""

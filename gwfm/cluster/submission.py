@@ -1,12 +1,14 @@
 """The job that was last submitted for a run's folder, as the folder remembers it."""
 
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from gwfm.cluster.background import BackgroundJob
-from gwfm.cluster.job import Job
+from gwfm.cluster.job import Job, JobState
 from gwfm.cluster.kubernetes.jobs import KubernetesJob
 from gwfm.cluster.slurm.jobs import SlurmJob
+from gwfm.errors import GwfmError
 from gwfm.store.runs.folder import RunFolder
 from gwfm.store.runs.processes import Process
 
@@ -21,6 +23,12 @@ class Submission:
     command: str
     earlier_id: str | None
     cancelled: bool = False
+
+    def state(self) -> JobState | None:
+        """None if it was cancelled, or cannot be asked from here: the folder must then do."""
+        with suppress(GwfmError):
+            return None if self.cancelled else self.job.state()
+        return None
 
     def save(self, folder: RunFolder) -> None:
         folder.control.write_json(_FILE, {**asdict(self), "kind": type(self.job).__name__})

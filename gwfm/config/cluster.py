@@ -9,7 +9,8 @@ from gwfm.config.base import Location, Names, Settings
 from gwfm.errors import InputError
 
 _SIZE = re.compile(r"(\d+(?:\.\d+)?) *([MGT])(i?)B?", re.IGNORECASE)
-_SECRET_NAME = re.compile(r"SECRET|TOKEN|PASSWORD|ACCESS_KEY", re.IGNORECASE)
+_SECRET_NAME = re.compile(r"(SECRET|TOKEN|PASSWORD|ACCESS_KEY)(?!.*_FILE$)", re.IGNORECASE)
+_MOST_HOURS = 100_000
 
 
 def size_in_bytes(text: str) -> int:
@@ -76,14 +77,23 @@ class KubernetesSettings(Settings):
     cores: int = Field(1, ge=1)
     memory: Size = "4GiB"
     driver_memory: Size = "4GiB"
+    scheduler_memory: Size = "1GiB"
+    ephemeral_storage: Size | None = None
+    retries: int = Field(2, ge=0)
+    max_hours: float | None = Field(None, gt=0, le=_MOST_HOURS)
+    keep_hours: float = Field(72, ge=0, le=_MOST_HOURS)
     min_workers: int = Field(1, ge=1)
     service_account: KubernetesName = "gwfm"
     secrets: tuple[KubernetesName, ...] = ()
+    secret_files: dict[MountPath, KubernetesName] = Field(default_factory=dict)
     image_pull_secrets: tuple[KubernetesName, ...] = ()
     env: dict[str, str] = Field(default_factory=dict)
     volumes: dict[MountPath, KubernetesName] = Field(default_factory=dict)
     node_selector: dict[str, str] = Field(default_factory=dict)
     tolerations: tuple[dict[str, Any], ...] = ()
+    worker_node_selector: dict[str, str] | None = None
+    worker_tolerations: tuple[dict[str, Any], ...] | None = None
+    annotations: dict[str, str] = Field(default_factory=dict)
     operator_namespace: KubernetesName = "dask-operator"
 
 

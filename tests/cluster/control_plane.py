@@ -14,7 +14,8 @@ from tests.cluster.programs import wait_for
 
 SERVER = "https://127.0.0.1:6443"
 _CHART = "operator/deployment/helm/dask-kubernetes-operator"
-_CONTROLLERS = "deployment,replicaset,garbagecollector,serviceaccount"
+_CONTROLLERS = "deployment,replicaset,garbagecollector,serviceaccount,job,ttl-after-finished"
+_STATES = ("waiting", "running", "terminated")
 
 
 class ControlPlane:
@@ -47,14 +48,38 @@ class ControlPlane:
         change = ["--subresource=status", "--type=merge", "--patch", json.dumps({"status": status})]
         self.kubectl("patch", "pod", pod["metadata"]["name"], *change)
 
-    def run_pod(self, pod):
-        """Start the pod's own command with its own variables and files, as a kubelet would."""
-        (container,) = pod["spec"]["containers"]
+    def end_pod(self, pod, exit_code, reason="Error", message=""):
+        ending = {"exitCode": exit_code, "reason": reason, "message": message}
+        phase = "Failed" if exit_code else "Succeeded"
+        self.set_container_state(pod, phase, terminated=ending)
+
+    def set_container_state(self, pod, phase, **state):
+        container = pod["spec"]["containers"][0]
+        facts = {"name": container["name"], "image": container["image"], "imageID": ""}
+        facts |= {"ready": False, "restartCount": 0, "state": dict.fromkeys(_STATES) | state}
+        self.set_status(pod, phase=phase, containerStatuses=[facts])
+
+    def evict(self, pod):
+        """As `kubectl drain` does."""
+        name = pod["metadata"]["name"]
+        eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}}
+        address = f"--raw=/api/v1/namespaces/gwfm/pods/{name}/eviction"
+        self.kubectl("create", address, "--filename=-", text=json.dumps(eviction))
+
+    def run_pod(self, pod, container=0, ipv6=False):
+        """Start a container's own command with its own variables and files, as a kubelet would."""
+        container = pod["spec"]["containers"][container]
         address = next(self._addresses)
+        if ipv6:
+            address = f"fd00::{address.rpartition('.')[2]}"
+            self.box.run("ip", "address", "add", f"{address}/128", "dev", "lo", "nodad")
         variables = self._variables(container, address)
-        self._mount_config_maps(pod["spec"], container)
-        self._publish_services(pod, address)
+        self._mount(pod["spec"], container)
+        if "ports" in container:
+            self._publish_services(pod, address)
         command = [_expand(word, variables) for word in container["command"]]
+        variables |= {"KUBECONFIG": "/absent", "KUBERNETES_SERVICE_HOST": "127.0.0.1"}
+        variables |= {"KUBERNETES_SERVICE_PORT": "6443"}
         process = self.box.start(container["name"], *command, env=variables)
         process.address = address
         return process
@@ -63,24 +88,38 @@ class ControlPlane:
         stored = {secret["metadata"]["name"]: secret["data"] for secret in self.get("secrets")}
         variables = {
             name: base64.b64decode(value).decode()
-            for source in container["envFrom"]
+            for source in container.get("envFrom", ())
             for name, value in stored[source["secretRef"]["name"]].items()
         }
-        for entry in container["env"]:
+        for entry in container.get("env", ()):
             if "valueFrom" in entry:
                 assert entry["valueFrom"]["fieldRef"]["fieldPath"] == "status.podIP"
             variables[entry["name"]] = _expand(entry.get("value", address), variables)
         return variables
 
-    def _mount_config_maps(self, spec, container):
+    def _mount(self, spec, container):
         volumes = {volume["name"]: volume for volume in spec.get("volumes", [])}
         for mount in container.get("volumeMounts", []):
-            name = volumes[mount["name"]]["configMap"]["name"]
-            (found,) = self.get("configmaps", f"--field-selector=metadata.name={name}")
-            assert mount["mountPath"].startswith("/run/"), "only /run is the sandbox's own"
-            self.box.run("mkdir", "--parents", mount["mountPath"])
-            for file, text in found["data"].items():
-                self.box.run("tee", f"{mount['mountPath']}/{file}", text=text)
+            path = mount["mountPath"]
+            assert path.startswith(("/run/", "/var/run/")), "only /run is the sandbox's own"
+            self.box.run("mkdir", "--parents", path)
+            for file, text in self._files(volumes[mount["name"]], spec).items():
+                self.box.run("tee", f"{path}/{file}", text=text)
+
+    def _files(self, volume, spec):
+        if "projected" in volume:
+            return {
+                "token": self.kubectl("create", "token", spec["serviceAccountName"]).strip(),
+                "ca.crt": (self.box.folder / "tls" / "apiserver.crt").read_text(),
+                "namespace": "gwfm",
+            }
+        if "secret" in volume:
+            name = volume["secret"]["secretName"]
+            (found,) = self.get("secrets", f"--field-selector=metadata.name={name}")
+            return {file: base64.b64decode(text).decode() for file, text in found["data"].items()}
+        name = volume["configMap"]["name"]
+        (found,) = self.get("configmaps", f"--field-selector=metadata.name={name}")
+        return found["data"]
 
     def _publish_services(self, pod, address):
         for service in self.get("services"):

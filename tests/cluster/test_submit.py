@@ -111,8 +111,8 @@ def test_text_in_manifests_stays_text(tmp_path):
     script = submit(config, out="s3://bucket/Über: 'x' {y}", dry_run=True).script
     objects = {each["kind"]: each for each in yaml.safe_load_all(script)}
     assert tomllib.loads(objects["ConfigMap"]["data"]["settings.toml"])["trait"] == [AWKWARD]
-    assert objects["DaskJob"]["metadata"]["name"].startswith("gwfm-ber-x-y-")
-    (runner,) = objects["DaskJob"]["spec"]["job"]["spec"]["containers"]
+    assert objects["Job"]["metadata"]["name"].startswith("gwfm-ber-x-y-")
+    (runner,) = objects["Job"]["spec"]["template"]["spec"]["containers"]
     assert {"name": "NOTE", "value": "$$(POD_IP)"} in runner["env"]
 
 

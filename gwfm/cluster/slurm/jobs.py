@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from gwfm.cluster.job import Launch, Phase, job_name, log_folder
+from gwfm.cluster.job import JobState, Launch, job_name, log_folder
 from gwfm.cluster.shell import launch_lines
 from gwfm.config.cluster import SlurmSettings, size_in_bytes
 from gwfm.errors import GwfmError, InputError
@@ -26,11 +26,11 @@ class SlurmJob:
     def __str__(self) -> str:
         return f"Slurm job {self.id}"
 
-    def phase(self) -> Phase:
+    def state(self) -> JobState:
         state = job_states(self.name).get(self.id)
         if state in (None, "COMPLETING"):
-            return "ended"
-        return "queued" if state in ("PENDING", "CONFIGURING") else "running"
+            return JobState("ended")
+        return JobState("queued" if state in ("PENDING", "CONFIGURING") else "running")
 
     def cancel(self) -> None:
         # A driver that was killed cannot have cancelled its workers.

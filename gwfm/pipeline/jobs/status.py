@@ -21,6 +21,7 @@ class Status:
     """`stages` has each stage's tasks done and in all. `n_loci` is None until loci are known.
 
     `killed` is a run that ended without a word; `incomplete` is one that some loci failed in.
+    `trouble` is what the job's manager says is wrong, such as a pod that cannot start.
     """
 
     out: str
@@ -34,6 +35,7 @@ class Status:
     n_loci: int | None = None
     loci_done: int = 0
     failed_loci: dict[str, str] = field(default_factory=dict)
+    trouble: str | None = None
 
     @property
     def alive(self) -> bool:
@@ -58,8 +60,13 @@ def status(run: str | os.PathLike[str]) -> Status:
     found = _from_record(folder, record)
     if record["state"] == "running":
         age, stages = (beat.age, _stages(beat.stages)) if beat else (None, {})
-        return replace(found, state="killed", heartbeat_age=age, stages=stages)
-    return found
+        found = replace(found, state="killed", heartbeat_age=age, stages=stages)
+    if submission is None or found.state == "complete" or (job := submission.state()) is None:
+        return found
+    if job.phase == "ended":
+        return replace(found, trouble=job.trouble)
+    # The job has an attempt still to make.
+    return replace(found, state=job.phase, job=str(submission.job), trouble=job.trouble)
 
 
 def latest_beat(folder: RunFolder) -> Beat | None:
@@ -76,6 +83,8 @@ def _running(folder: RunFolder, record: Record, sent: Submission | None, beat: B
     else:
         command = record.get("command") or (sent.command if sent else None)
         found = Status(folder.url, command, "running", folder.locate(LOG))
+    if sent is not None and (job := sent.state()) is not None and job.phase != "ended":
+        found = replace(found, trouble=job.trouble)
     return replace(
         found, job=str(beat.process), heartbeat_age=beat.age, stages=_stages(beat.stages)
     )
@@ -87,8 +96,10 @@ def _not_begun(folder: RunFolder, submission: Submission) -> Status:
     found = Status(folder.url, submission.command, "cancelled", job.log, str(job))
     if submission.cancelled:
         return found
-    if (phase := job.phase()) != "ended":
-        return replace(found, state=phase)
+    state = job.state()
+    found = replace(found, trouble=state.trouble)
+    if state.phase != "ended":
+        return replace(found, state=state.phase)
     if _record(folder).get("id") != submission.earlier_id:
         return status(folder.url)
     return replace(found, state="failed", error="The job ended before it changed any result.")

@@ -11,7 +11,7 @@ import tomli_w
 
 from gwfm.cluster import background
 from gwfm.cluster.existing import existing_cluster
-from gwfm.cluster.job import Job, Launch
+from gwfm.cluster.job import Job, JobState, Launch
 from gwfm.cluster.kubernetes.jobs import manifest_text, submit_job
 from gwfm.cluster.kubernetes.manifests import Manifests, scheduler_address
 from gwfm.cluster.slurm import jobs as slurm
@@ -26,7 +26,7 @@ from gwfm.pipeline.graph.api import plan as plan_graph
 from gwfm.pipeline.run.api import plan
 from gwfm.store.object_storage import refuse_credentials
 from gwfm.store.runs.claims import claim_folder
-from gwfm.store.runs.folder import RunFolder
+from gwfm.store.runs.folder import Record, RunFolder
 
 Command = Literal["run", "graph"]
 
@@ -71,10 +71,10 @@ def submit(
     folder = RunFolder(settings.out)
     claim = claim_folder(folder)
     try:
-        earlier_id = folder.record().get("id") if folder.has_record() else None
-        _refuse_second_job(folder, earlier_id)
+        record = folder.record() if folder.has_record() else {}
+        _refuse_second_job(folder, record)
         job = start()
-        Submission(job, chosen, earlier_id).save(folder)
+        Submission(job, chosen, record.get("id")).save(folder)
     finally:
         claim.release()
     return Submitted(settings.out, script, job)
@@ -148,10 +148,15 @@ def _check_inputs(command: str, settings: StudySettings, values: dict[str, Any])
         )
 
 
-def _refuse_second_job(folder: RunFolder, record_id: str | None) -> None:
-    """A job that has begun holds the folder's claim. One that waits to begin does not."""
-    earlier = Submission.load(folder)
-    if earlier is not None and earlier.earlier_id == record_id and earlier.job.phase() != "ended":
+def _refuse_second_job(folder: RunFolder, record: Record) -> None:
+    """A job at work holds the folder's claim. One that waits to begin, or to go on, does not."""
+    if (earlier := Submission.load(folder)) is None:
+        return
+    if earlier.earlier_id == record.get("id"):
+        state: JobState | None = earlier.job.state()
+    else:
+        state = None if record.get("state") == "complete" else earlier.state()
+    if state is not None and state.phase != "ended":
         raise InputError(
             f"--out {folder.url} already has a job: {earlier.job}. Wait for it, stop it with "
             "`gwfm cancel`, or choose another folder."
