@@ -8,15 +8,41 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class _AlwaysCompiling(event.Listener):
+    """Sets NUMBA_DISABLE_JIT aside while kernels are made, and leaves it for the user's own code.
+
+    As Python they would take days, and their narrow integers would not widen.
+    """
+
+    def __init__(self) -> None:
+        self._before: list[int] = []
+
+    def __enter__(self, _: object = None) -> None:
+        self._before.append(vars(numba.config)["DISABLE_JIT"])
+        vars(numba.config)["DISABLE_JIT"] = 0
+
+    def __exit__(self, *_: object) -> None:
+        vars(numba.config)["DISABLE_JIT"] = self._before.pop()
+
+    on_start, on_end = __enter__, __exit__
+
+
+_ALWAYS_COMPILING = _AlwaysCompiling()
+if vars(numba.config)["DISABLE_JIT"]:
+    event.register("numba:compiler_lock", _ALWAYS_COMPILING)
 
 
 def kernel(**options: Any) -> Callable[[Function], Function]:
     """`numba.njit`, cached on disk and free of the GIL so that a busy worker still answers."""
 
     def compile_lazily(function: Function) -> Function:
-        compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+        with _ALWAYS_COMPILING:
+            compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
         try:
             compiled.enable_caching()
         except RuntimeError:
