@@ -24,13 +24,12 @@ from gwfm.lmm.basis import Basis
 from gwfm.lmm.genotypes import centred
 from gwfm.lmm.model import RotatedTrait, TraitModel
 from gwfm.lmm.reml import fit_variance
-from gwfm.pipeline.core.study import OWN_STORE
 from gwfm.pipeline.run.result import RunResult
 from gwfm.pipeline.simulate.folder import TRUTH
 from gwfm.pipeline.simulate.score import score
 from gwfm.simulation.traits import Background
 from gwfm.store.genotypes.reader import GenotypeStore, open_store
-from gwfm.store.runs.folder import RunFolder
+from gwfm.store.runs.folder import OWN_STORE, RunFolder
 
 TRAITS_PER_CELL = 80
 # susieR takes minutes on a larger locus.

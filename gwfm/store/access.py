@@ -9,14 +9,15 @@ from gwfm.store.folder import is_remote, local_path
 
 
 def restrict(url: str, sources: Iterable[str]) -> None:
-    """Take from a folder and its content the access of all who cannot read every source.
+    """Take from a file, or a folder and its content, the access of all who cannot read a source.
 
-    The folder is made if need be. Closed before anything is in it, it guards what comes later.
+    A folder is made if need be. Closed before anything is in it, it guards what comes later.
     """
     if is_remote(url):
         return
     folder = local_path(url)
-    folder.mkdir(parents=True, exist_ok=True)
+    if not folder.is_file():
+        folder.mkdir(parents=True, exist_ok=True)
     group, barred = folder.stat().st_gid, 0
     for source in sources:
         with suppress(OSError):

@@ -6,6 +6,7 @@ import io
 import json
 import os
 import re
+import shutil
 import tempfile
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
@@ -89,13 +90,14 @@ class Folder:
 
     def remove(self, name: str = "") -> None:
         system, path = filesystem(self.locate(name))
-        with suppress(FileNotFoundError):
-            if is_remote(self.url) and glob.has_magic(path):
-                # `rm` would take the name for a pattern, and remove other folders' objects.
-                for found in system.find(path):
-                    system.rm_file(found)
-            else:
+        # In object storage `rm` would take some names for patterns, and remove other objects.
+        if not (is_remote(self.url) and glob.has_magic(path)):
+            with suppress(FileNotFoundError):
                 system.rm(path, recursive=True)
+        # It also ignores the objects that a bulk request was refused, which `rm_file` does not.
+        for found in system.find(path) if is_remote(self.url) else ():
+            with suppress(FileNotFoundError):
+                system.rm_file(found)
 
     def remove_unfinished(self, subfolders: Iterable[str]) -> None:
         """Remove what killed writers left here and anywhere under `subfolders`.
@@ -193,6 +195,9 @@ def _replacing(target: Path) -> Iterator[IO[bytes]]:
     try:
         with _explaining_full_disk(target):
             with handle:
+                # A file that was closed to others stays so.
+                with suppress(OSError):
+                    shutil.copymode(target, partial)
                 yield handle
             partial.replace(target)
     except BaseException:

@@ -19,7 +19,7 @@ _ADVICE = {
 }
 # A cached listing would hide what other workers have written since.
 FRESH_LISTINGS = {"use_listings_cache": False}
-_WRITES = ("pipe_file", "put_file")
+_ACTIONS = {"pipe_file": "written", "put_file": "written", "rm": "removed", "rm_file": "removed"}
 
 
 class StorageError(GwfmError):
@@ -56,17 +56,30 @@ class ObjectStorage:
         method = getattr(self._system, name)
 
         def call(*arguments: Any, **options: Any) -> Any:
-            with self.explaining("written" if name in _WRITES else "read"):
+            with self.explaining(_ACTIONS.get(name, "read")):
                 return method(*arguments, **options)
 
         return call
+
+    def exists(self, path: str) -> bool:
+        return self._kind(path) is not None
+
+    def isfile(self, path: str) -> bool:
+        return self._kind(path) == "file"
+
+    def _kind(self, path: str) -> str | None:
+        """fsspec's own `exists` and `isfile` take any failure for absence."""
+        try:
+            return str(self.info(path)["type"])
+        except FileNotFoundError:
+            return None
 
     @contextmanager
     def explaining(self, action: str) -> Iterator[None]:
         try:
             yield
         except Exception as error:
-            is_absent = isinstance(error, FileNotFoundError) and action == "read"
+            is_absent = isinstance(error, FileNotFoundError) and action != "written"
             if is_absent or isinstance(error, GwfmError):
                 raise
             # The libraries' errors share no base class, and may hold the signed request.

@@ -1,12 +1,18 @@
-import resource
+import subprocess
+import sys
 
-import psutil
 import pytest
 
 import gwfm
 from gwfm.cluster.memory import cgroup_limits
 from gwfm.pipeline.run import models
-from tests.panels import Panel
+from tests.panels import Panel, flags
+
+WITH_LITTLE_ROOM = """
+import resource, psutil, gwfm.cli.app, gwfm.pipeline.run.api
+resource.setrlimit(resource.RLIMIT_AS, [psutil.Process().memory_info().vms + 7 * 10**8] * 2)
+gwfm.cli.app.main()
+"""
 
 
 @pytest.fixture
@@ -30,15 +36,10 @@ def test_a_limit_on_a_group_above_ours(tmp_path, line, folder, name):
     assert list(cgroup_limits(tmp_path)) == [2_000_000_000]
 
 
-def test_too_little_address_space_is_refused_at_once(files, monkeypatch):
-    limit, real = psutil.Process().memory_info().vms + 10**8, resource.getrlimit
-    monkeypatch.setattr(
-        resource,
-        "getrlimit",
-        lambda kind: (limit, limit) if kind == resource.RLIMIT_AS else real(kind),
-    )
-    with pytest.raises(gwfm.InputError, match="ulimit -v"):
-        gwfm.run(**files)
+def test_too_little_address_space_is_refused_at_once(files):
+    command = [sys.executable, "-c", WITH_LITTLE_ROOM, "run", *map(str, flags(files))]
+    ended = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert ended.returncode == 1 and "ulimit -v" in ended.stderr and "Traceback" not in ended.stderr
 
 
 def test_running_out_gives_a_message_and_keeps_the_work(files, monkeypatch):

@@ -1,4 +1,5 @@
 import errno
+import json
 import os
 
 import fsspec
@@ -135,3 +136,33 @@ def test_a_full_disk_is_named_and_leaves_nothing(tmp_path):
     ):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
     assert list(tmp_path.iterdir()) == []
+
+
+def test_damaged_objects_are_named_and_made_again(study, expected, bucket):
+    out, s3 = f"{bucket}/results", fsspec.filesystem("s3", use_listings_cache=False)
+    gwfm.run(**study, out=out)
+    for pattern in ("work/fits/*.npz", "work/loci/*", "genes.tsv"):
+        path = s3.glob(f"{out}/{pattern}")[0]
+        s3.pipe_file(path, bytes(s3.size(path)))
+    with pytest.raises(gwfm.InputError, match="work/fits/"):
+        gwfm.report(out)
+    gwfm.run(**study, out=out)
+    assert_identical_tables(out, expected.out)
+
+
+def test_a_refusal_is_not_taken_for_absence_or_for_success(bucket, monkeypatch):
+    folder, s3 = Folder(f"{bucket}/claims"), fsspec.filesystem("s3", use_listings_cache=False)
+    folder.write_bytes("beat.json", b"")
+    denial = {"Effect": "Deny", "Principal": "*", "Action": "s3:DeleteObject"}
+    policy = {"Statement": [denial | {"Resource": f"arn:aws:s3:::{bucket[5:]}/*"}]}
+    s3.call_s3("put_bucket_policy", Bucket=bucket[5:], Policy=json.dumps(policy))
+    with pytest.raises(StorageError, match="cannot be removed"):
+        folder.remove()
+
+    def refuse(*_):
+        raise PermissionError("Access Denied")
+
+    monkeypatch.setattr(s3, "info", refuse)
+    for ask in (folder.exists, folder.is_file):
+        with pytest.raises(StorageError, match="Access Denied"):
+            ask()

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import gwfm
-from tests.panels import Panel
+from tests.panels import Panel, flags
 from tests.tables import assert_same_tables
 
 KINDS = [
@@ -62,7 +62,7 @@ def test_any_damaged_file_is_made_again(small, folder, kind):
         assert gwfm.report(folder)
         checksums = (Path(each, "work/checksums.json") for each in (folder, sound.out))
         ours, theirs = (json.loads(path.read_text())["files"] for path in checksums)
-        assert len(ours) == len(theirs)
+        assert len(ours.keys() - {"report.html"}) == len(theirs)
 
 
 def test_work_without_checksums_is_checked_by_its_format(small, folder):
@@ -73,8 +73,9 @@ def test_work_without_checksums_is_checked_by_its_format(small, folder):
     assert_same_tables(gwfm.run(**small[0], out=folder), small[1], tolerance=0)
 
 
-def test_commands_that_only_read_name_the_damage(cli, small, folder, tmp_path):
-    damage(next(folder.glob("work/loci/*")), "zeroed")
+@pytest.mark.parametrize(("kind", "how"), [("work/loci/*", "zeroed"), ("work/fits/*", "missing")])
+def test_commands_that_only_read_name_the_damage(cli, small, folder, tmp_path, kind, how):
+    damage(next(folder.glob(kind)), how)
     locus = small[1].loci["locus"][0]
     for command in (
         ["report"],
@@ -82,7 +83,36 @@ def test_commands_that_only_read_name_the_damage(cli, small, folder, tmp_path):
         ["export", "--locus", locus, "--out", tmp_path / "e"],
     ):
         message = cli(*command, folder, fails=True).stderr
-        assert "work/loci/" in message and "Repeat the command" in message
+        assert kind[:-1] in message and "Repeat the command" in message
+
+
+def test_the_command_mends_a_page_and_much_else_at_once(cli, small, folder):
+    settings = [*flags({k: v for k, v in small[0].items() if k != "report"}), "--out", folder]
+    cli("run", *settings)
+    shutil.rmtree(folder / "work/overviews")
+    assert "is missing. Repeat the command" in cli("report", folder, fails=True).stderr
+    for kind in ("report.html", "work/kinship/*", "work/bases/*", "work/fits/*.npz", "work/loci/*"):
+        damage(next(folder.glob(kind)), "zeroed")
+    assert "Damaged or missing" in cli("run", *settings).stderr
+    assert_same_tables(gwfm.RunResult(str(folder)), small[1], tolerance=0)
+    damage(folder / "report.html", "zeroed")
+    cli("run", *settings)
+    assert b"\0" not in (folder / "report.html").read_bytes()
+    cli("report", folder, "--max-figures", 1)
+    assert "Damaged" not in cli("run", *settings).stderr
+
+
+def test_a_finished_run_keeps_only_the_work_of_its_results(small, folder):
+    def work(out):
+        return {path.relative_to(out) for path in Path(out).glob("work/*/*") if path.is_file()}
+
+    gwfm.run(**small[0], out=folder, min_maf=0.2, rho=0.9)
+    assert len(work(folder)) == len(work(small[1].out)) and work(folder) != work(small[1].out)
+    store = folder / "work/genotypes.zarr"
+    gwfm.run(**small[0] | {"genotypes": store}, out=folder)
+    assert work(folder) == work(small[1].out)
+    gwfm.run(**small[0] | {"genotypes": shutil.copytree(store, folder / "mine")}, out=folder)
+    assert not store.exists()
 
 
 def test_genotypes_replaced_with_the_same_size_and_time(small, tmp_path):
@@ -101,7 +131,7 @@ def test_private_inputs_give_private_copies_and_a_page_without_folders(small, tm
     phenotypes.chmod(0o600)
     out = tmp_path / "run"
     gwfm.run(**small[0] | {"phenotypes": phenotypes, "report": True}, out=out)
-    paths = [out / "work", *(out / "work").rglob("*")]
+    paths = [out / "run.log", out / "work", *(out / "work").rglob("*")]
     assert not any(stat.S_IMODE(path.stat().st_mode) & 0o077 for path in paths)
     page = (out / "report.html").read_text()
     assert "private.tsv" in page and str(tmp_path.parent) not in page

@@ -17,9 +17,12 @@ from gwfm.pipeline.core.stages import Progress, Stages
 from gwfm.store.access import restrict
 from gwfm.store.runs.checksums import remove_damaged, seal
 from gwfm.store.runs.folder import LOG, WORK, Record, RunFolder
+from gwfm.store.runs.pruning import remove_unused
 from gwfm.version import __version__
 
 log = logging.getLogger(__name__)
+
+_REFUSED = f"An input was refused. {LOG} has the cause."
 
 
 class _LogLines(logging.Handler):
@@ -69,6 +72,7 @@ class Execution:
         self._started = time.perf_counter()
         self._earlier_results_stand = True
         self._is_intact = False
+        self._names_in_use: list[str] | None = None
         logger = logging.getLogger("gwfm")
         cleanup.callback(logger.setLevel, logger.level)
         cleanup.callback(logger.removeHandler, self._log)
@@ -92,7 +96,11 @@ class Execution:
             "inputs": inputs,
         }
         self.folder.write_record(self.record)
-        self._earlier_log = self.folder.read_bytes(LOG) if self.folder.exists(LOG) else b""
+        if not self.folder.exists(LOG):
+            self.folder.write_bytes(LOG, b"")
+        # Its warnings and errors name samples.
+        restrict(self.folder.locate(LOG), inputs)
+        self._earlier_log = self.folder.read_bytes(LOG)
         log.info("Settings: %s", ", ".join(_given(settings)))
         if self.earlier is not None:
             log.info("Resuming: %s", _changes(self.earlier, self.record))
@@ -114,8 +122,15 @@ class Execution:
         for name in names:
             self.folder.remove(name)
 
+    def keep_only(self, names: Iterable[str]) -> None:
+        """Have `finish` remove work with a key that neither these names nor the stages' have."""
+        self._names_in_use = list(names)
+
     def finish(self, state: str = "complete", **facts: Any) -> None:
         self._heartbeat.check()
+        if self._names_in_use is not None:
+            names = [*self._names_in_use, *self.stages.items_in_use]
+            remove_unused(self.folder, names, self.record.get("store"))
         seal(self.folder, self.record["command"], self._outputs)
         restrict(self.folder.work.url, self.record["inputs"])
         self._heartbeat.wind_down()
@@ -128,9 +143,11 @@ class Execution:
             return
         failed = isinstance(error, Exception) and not isinstance(error, Stopped)
         log.info("Stopped: %s", _reason(error))
+        # Its message can quote a sample's id or value.
+        reason = _REFUSED if isinstance(error, InputError) else _reason(error)
         # If the storage is what failed, the first error is the one to show.
         with suppress(GwfmError, OSError):
-            self._close("failed" if failed else "cancelled", {"error": _reason(error)})
+            self._close("failed" if failed else "cancelled", {"error": reason})
             if self._earlier_results_stand and self.earlier and "results_key" in self.earlier:
                 self.folder.write_record(self.earlier)
 

@@ -61,6 +61,7 @@ class Stages:
     ) -> None:
         self.progress = progress
         self.tasks_at_once: int | None = None
+        self.items_in_use: list[str] = []
         self._python_seconds = 0.0
         self._settings = settings
         self._check = check

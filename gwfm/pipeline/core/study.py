@@ -16,10 +16,9 @@ from gwfm.store.folder import is_remote
 from gwfm.store.genotypes.manifest import is_store
 from gwfm.store.genotypes.reader import GenotypeStore, open_store
 from gwfm.store.genotypes.source import GenotypeSource, Samples
+from gwfm.store.runs.folder import OWN_STORE
 
 log = logging.getLogger(__name__)
-
-OWN_STORE = "genotypes.zarr"
 
 
 def read_annotation(settings: StudySettings, genotypes: GenotypeSource | None) -> Annotation:

@@ -65,6 +65,7 @@ def run_missing(
     tasks: Sequence[tuple[Item, Callable[[], None]]],
     share_cores: bool = False,
 ) -> None:
+    stages.items_in_use += [item.name for item, _ in tasks]
     undone = [task for _, task in missing(tasks, lambda pair: pair[:1])]
     stages.run(name, undone, share_cores=share_cores)
 

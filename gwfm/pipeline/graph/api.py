@@ -129,6 +129,7 @@ def _run_stages(execution: Execution, settings: GraphSettings, inputs: GraphInpu
     execution.record |= facts
     if settings.report:
         write_report(execution, graph_source)
+    execution.keep_only([study.name, genes_key])
     execution.finish(results_key=key)
 
 

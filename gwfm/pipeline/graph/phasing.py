@@ -135,7 +135,7 @@ def _listed_rows(work: Work, listed: Sequence[str] | None) -> Flags:
 def _read_given_phase(work: Work, stages: Stages, files: list[str]) -> dict[str, Item]:
     store = work.store
     done = Item.named(work.shared, "given", store.digest, [file_key(url) for url in files])
-    items = {name: Item.named(work.shared, "given", done.name, name) for name in store.chromosomes}
+    items = {name: done.beside(f"given{rows.start}") for name, rows in store.chromosomes.items()}
     task = partial(_store_given_phase, work, files, items, done)
     run_missing(stages, "Reading the phase", [(done, task)])
     return items

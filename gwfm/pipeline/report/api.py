@@ -17,7 +17,7 @@ from gwfm.reporting.gallery import Drawing, file_stems
 from gwfm.reporting.graph_page import graph_source
 from gwfm.reporting.source import Source, run_source
 from gwfm.store.folder import Folder
-from gwfm.store.runs.checksums import require_undamaged
+from gwfm.store.runs.checksums import naming_lost_files, require_undamaged, seal_page
 from gwfm.store.runs.folder import REPORT, RunFolder
 
 Format = Literal["html", "png", "svg", "pdf"]
@@ -26,6 +26,7 @@ FIGURES = "figures"
 _DPI_RANGE = range(30, 1201)
 
 
+@naming_lost_files()
 def report(
     run: PathLike,
     out: PathLike | None = None,
@@ -63,11 +64,14 @@ def report(
         if format == "html":
             page = source.page(partial(draw_for_page, stages), max_figures, asked)
             target.write_bytes(REPORT, page)
+            if target.url == folder.url:
+                seal_page(folder)
         else:
             draw_files(stages, target, drawings, dpi)
     return [target.locate(name) for name in names]
 
 
+@naming_lost_files()
 def figures(
     run: PathLike,
     *,

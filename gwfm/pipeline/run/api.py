@@ -119,6 +119,8 @@ def _run_stages(execution: Execution, settings: RunSettings, inputs: Inputs) -> 
     errors = fine_map(folder, stages, GenotypeLoci(space), loci, annotation_keys, settings)
     index = replace(index, loci=[replace(e, error=errors.get(e.key)) for e in index.loci])
     execution.record["counts"] = inputs.counts
+    in_use = [space.kinship_key, *annotation_keys.values(), *loci, *(s.key for s in searches)]
+    execution.keep_only([*in_use, *(trait.design_name for trait in traits)])
     publish(execution, index, results_key, settings.report)
 
 

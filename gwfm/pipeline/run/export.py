@@ -13,13 +13,12 @@ from gwfm.io.annotation.regions import Region
 from gwfm.io.statistics.exported import write_exported
 from gwfm.lmm.filters import Filters
 from gwfm.lmm.wald import wald_statistic
-from gwfm.pipeline.core.study import OWN_STORE
 from gwfm.pipeline.run.genotype_loci import GenotypeLoci
 from gwfm.pipeline.run.loci import locus_at
 from gwfm.pipeline.run.search import read_searches
 from gwfm.pipeline.run.workspace import Workspace, forget_bases
-from gwfm.store.runs.checksums import require_undamaged
-from gwfm.store.runs.folder import RunFolder
+from gwfm.store.runs.checksums import naming_lost_files, require_undamaged
+from gwfm.store.runs.folder import OWN_STORE, RunFolder
 from gwfm.store.runs.results import Index, LocusEntry, Results
 
 MAX_EXPORTED_VARIANTS = 30_000
@@ -37,6 +36,7 @@ class ExportedLocus:
     files: list[str]
 
 
+@naming_lost_files()
 def export(run: PathLike, locus: str, out: PathLike | None = None) -> ExportedLocus:
     """The statistics that the enumerator used. With a prefix `out`, they are also written.
 
@@ -46,7 +46,10 @@ def export(run: PathLike, locus: str, out: PathLike | None = None) -> ExportedLo
     require_undamaged(folder, ignoring_tables=True)
     index = Results(folder).index()
     entry = _find(index, locus, folder)
-    space = _workspace(RunFolder(entry.source) if entry.source else folder, index)
+    if entry.source is not None:
+        folder = RunFolder(entry.source)
+        require_undamaged(folder, ignoring_tables=True)
+    space = _workspace(folder, index)
     (search,) = read_searches(space, [entry.search_key])
     placed = locus_at(space, search, Region(entry.chrom, entry.start, entry.end))
     whitened = GenotypeLoci(space).whiten(placed)

@@ -32,12 +32,18 @@ SHARE_CORES_ABOVE = 2500
 """Samples above which a lone task is slow enough to be given idle cores."""
 
 
-def make_kinship(space: Workspace, stages: Stages, needed: Ints, supplied: str | None) -> Item:
-    """Store a kinship matrix that covers the `needed` samples."""
+def plan_kinship(space: Workspace, needed: Ints, supplied: str | None) -> tuple[Item, Ints]:
+    """A kinship matrix that covers the `needed` samples, and all that it covers."""
     store = space.store
     cover_all = supplied is None and len(needed) > _COVER_ALL_SHARE * store.n_samples
     samples = np.arange(store.n_samples) if cover_all else needed
-    kinship = Item.named(space.shelf("kinship"), "matrix", space.kinship_key, samples)
+    return Item.named(space.shelf("kinship"), "matrix", space.kinship_key, samples), samples
+
+
+def make_kinship(
+    space: Workspace, stages: Stages, kinship: Item, samples: Ints, supplied: str | None
+) -> None:
+    store = space.store
     size = max(_MIN_PART_VARIANTS, _PART_VARIANTS_PER_SAMPLE * len(samples))
     stretches = split(
         range(store.n_variants), min(2 * -(-store.n_variants // (2 * size)), _MAX_PARTS)
@@ -53,7 +59,6 @@ def make_kinship(space: Workspace, stages: Stages, needed: Ints, supplied: str |
         stages.run("Kinship sum", [partial(_sum_parts, samples, list(parts), kinship)])
     for part in parts:
         part.folder.remove(part.name)
-    return kinship
 
 
 def kinship_among(space: Workspace, kinship: Item, samples: Ints, segment: Segment) -> Floats:

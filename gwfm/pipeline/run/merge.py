@@ -16,7 +16,7 @@ from gwfm.pipeline.run.result import RunResult
 from gwfm.pipeline.run.scan import remove_other_scans, scan_file_key
 from gwfm.pipeline.run.tables import OUTPUTS, SUMMARIES, publish
 from gwfm.store.folder import Folder
-from gwfm.store.runs.checksums import require_undamaged
+from gwfm.store.runs.checksums import naming_lost_files, require_undamaged
 from gwfm.store.runs.folder import RunFolder
 from gwfm.store.runs.results import ASSOCIATIONS, EXCLUDED, Index, LocusEntry, Results, TraitEntry
 
@@ -29,6 +29,7 @@ _INPUTS = {
 }
 
 
+@naming_lost_files()
 def merge(
     runs: PathLike | Sequence[PathLike],
     out: PathLike,
@@ -70,6 +71,7 @@ def merge(
         execution.discard(SUMMARIES)
         if not in_place:
             execution.stages.run_here("Copy", lambda: _gather(execution, indexes, index))
+            execution.keep_only([e.key for e in index.traits] + [e.key for e in index.loci])
         publish(execution, index, content_key(index.as_row()), report)
     return RunResult(target.url)
 

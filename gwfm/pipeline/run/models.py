@@ -13,7 +13,7 @@ from gwfm.lmm.reml import fit_variance, without_kinship
 from gwfm.pipeline.core.batches import filled, grouped
 from gwfm.pipeline.core.stages import Stages
 from gwfm.pipeline.core.work import Item, missing
-from gwfm.pipeline.run.kinship import SHARE_CORES_ABOVE, kinship_among, make_kinship
+from gwfm.pipeline.run.kinship import SHARE_CORES_ABOVE, kinship_among, make_kinship, plan_kinship
 from gwfm.pipeline.run.workspace import Segment, Trait, Workspace
 
 log = logging.getLogger(__name__)
@@ -49,17 +49,20 @@ def _fit_share(trait: Trait) -> float:
 def _decompose_missing(
     space: Workspace, stages: Stages, bases: list[tuple[Trait, Segment]], supplied: str | None
 ) -> None:
+    sample_sets = [_members(space, trait)[0] for trait in {trait for trait, _ in bases}]
+    kinship, samples = plan_kinship(space, np.unique(np.concatenate(sample_sets)), supplied)
+    stages.items_in_use.append(kinship.name)
     if not (bases := missing(bases, lambda basis: [space.basis_item(*basis)])):
         log.info("Kinship: reusing the stored decompositions")
         return
     if space.survey.kinship == "none":
         stages.run("Weights", [partial(_weigh, space, *basis) for basis in bases])
         return
-    sample_sets = [_members(space, trait)[0] for trait in {trait for trait, _ in bases}]
-    needed = np.unique(np.concatenate(sample_sets))
-    kinship = make_kinship(space, stages, needed, supplied)
+    make_kinship(space, stages, kinship, samples, supplied)
     tasks = [partial(_decompose, space, kinship, *basis, supplied) for basis in bases]
-    stages.run("Eigendecomposition", tasks, share_cores=len(needed) > SHARE_CORES_ABOVE)
+    stages.run(
+        "Eigendecomposition", tasks, share_cores=max(map(len, sample_sets)) > SHARE_CORES_ABOVE
+    )
 
 
 def _members(space: Workspace, trait: Trait) -> tuple[Ints, Floats | None]:

@@ -13,6 +13,7 @@ RECORD = "run.json"
 LOG = "run.log"
 WORK = "work"
 REPORT = "report.html"
+OWN_STORE = "genotypes.zarr"
 CONTROL = ".gwfm"
 CHECKSUMS = f"{WORK}/checksums.json"
 
