@@ -9,7 +9,7 @@ import pytest
 
 import gwfm
 
-NUMERICS = {"panel", "lmm", "signals", "finemapping", "graphical", "simulation"}
+NUMERICS = {"panel", "lmm", "signals", "haplotypes", "finemapping", "graphical", "simulation"}
 LAYERS = [
     {"cli"},
     {"pipeline"},

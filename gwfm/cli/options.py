@@ -18,12 +18,13 @@ Genotypes = Annotated[
     Option(
         metavar="FILE",
         help="PLINK bed or pgen, VCF, BCF, VCF Zarr, BGEN, HapMap, BIMBAM, .ped, .raw, a marker "
-        "matrix or a gwfm store. Repeat it, or quote a pattern, for several files.",
+        "matrix, a cross of R/qtl's or R/qtl2's, or a gwfm store. Repeat it, or quote a "
+        "pattern, for several files.",
     ),
 ]
 Positions = Annotated[
     str | None,
-    Option(metavar="FILE", help="Map of a marker matrix, or positions of BIMBAM genotypes."),
+    Option(metavar="FILE", help="Positions in bases, for a marker matrix, BIMBAM or a cross."),
 ]
 Phenotypes = Annotated[str | None, Option(metavar="FILE", help="Table of sample ids and traits.")]
 Covariates = Annotated[
@@ -70,4 +71,23 @@ Categorical = Annotated[
     Option(
         metavar="NAME", help="A covariate whose numbers are labels, as for batches; repeatable."
     ),
+]
+Founders = Annotated[
+    str | None,
+    Option(metavar="FILE", help="The founders' genotypes, to take --genotypes as a cross."),
+]
+GeneticMap = Annotated[
+    str | None, Option(metavar="FILE", help="Centimorgans along the genome, for --founders.")
+]
+CrossType = Annotated[
+    str | None,
+    Option(metavar="TYPE", help="As in R/qtl2, such as f2, risib, do, hs or magic19."),
+]
+CrossInfo = Annotated[
+    str | None,
+    Option(metavar="N|FILE", help="Generations of breeding, or R/qtl2's cross_info as a table."),
+]
+FounderVariants = Annotated[
+    str | None,
+    Option(metavar="FILE", help="The founders' sequence variants: VCF, or R/qtl2's SQLite."),
 ]

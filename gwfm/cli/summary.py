@@ -3,7 +3,7 @@
 from textwrap import fill
 
 from gwfm.errors import some
-from gwfm.reporting.wording import count
+from gwfm.reporting.wording import count, stretch
 from gwfm.store.runs.folder import REPORT, RunFolder
 from gwfm.store.runs.results import Results, Row
 
@@ -59,6 +59,9 @@ def _describe(result: Row) -> list[str]:
             f"  lead {locus['lead_variant']} (p = {locus['lead_p']:.1e}{mode}), "
             f"{locus['expected_signals']:.1f} signals expected"
         )
+    if "lod" in locus:
+        interval = stretch(locus["interval_start"], locus["interval_end"], locus["unit"])
+        lines.append(f"  LOD {locus['lod']:.1f}, interval {interval}")
     if locus.get("environments"):
         lines.append(f"  strongest at {locus['environments']}")
     if genes and genes["gene"]:

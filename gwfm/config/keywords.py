@@ -25,7 +25,17 @@ class StudyKeywords(TypedDict, total=False):
     cluster: Mapping[str, Any]
 
 
-class RunKeywords(StudyKeywords, total=False):
+class CrossKeywords(TypedDict, total=False):
+    founders: PathLike | None
+    genetic_map: PathLike | None
+    cross_type: str | None
+    cross_info: int | PathLike | None
+    founder_variants: PathLike | None
+    genotype_error: float
+
+
+class RunKeywords(StudyKeywords, CrossKeywords, total=False):
+    cache: PathLike | None
     trait: str | Sequence[str]
     transform: Literal["none", "rank-normal"]
     region: str | None

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from gwfm.config.base import Location, Names, Unkeyed
+from gwfm.config.crosses import CrossSettings
 from gwfm.config.finemap import FinemapSettings
 from gwfm.config.study import StudySettings
 
@@ -13,9 +14,10 @@ def _lower(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
-class RunSettings(StudySettings, FinemapSettings):
+class RunSettings(StudySettings, CrossSettings, FinemapSettings):
     """With `loco` and `kinship` both None, the genotypes decide how kinship is modelled."""
 
+    phenotypes: Unkeyed[Location | None] = None  # type: ignore[assignment]
     genes: Unkeyed[Location | None] = None  # type: ignore[assignment]
     trait: Unkeyed[Names] = ()
     transform: Literal["none", "rank-normal"] = "none"
@@ -36,6 +38,7 @@ class RunSettings(StudySettings, FinemapSettings):
     min_maf: float = Field(0.01, ge=0, le=0.5)
     min_carriers: int = Field(8, ge=1)
     max_missing: float = Field(0.1, ge=0, lt=1)
+    cache: Unkeyed[Location | None] = None
     associations: Unkeyed[bool] = True
     report: Unkeyed[bool] = True
 

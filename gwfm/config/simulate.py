@@ -1,27 +1,28 @@
 """Settings of `gwfm simulate`."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal, Self, TypedDict
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, model_validator
 
-from gwfm.config.base import Location, Locations, Names, Settings
-from gwfm.config.keywords import PathLike
+from gwfm.config.base import Location, Locations, Names
+from gwfm.config.crosses import CrossSettings
+from gwfm.config.keywords import CrossKeywords, PathLike
 
-Design = Literal["population", "f2", "gaw17"]
+Design = Literal["population", "f2", "do", "magic", "intercross", "gaw17"]
 Distribution = Literal["normal", "lognormal", "binary"]
 MOST_SAMPLES = 20_000
 _REPLICA_SETTINGS = {"out", "seed", "design", "samples", "variants", "replicates"}
 
 
 def _as_counts(value: Any) -> Any:
-    return [value] if isinstance(value, int) else value
+    return [value] if isinstance(value, int | float) else value
 
 
 Counts = Annotated[tuple[NonNegativeInt, ...], BeforeValidator(_as_counts)]
 
 
-class SimulateSettings(Settings):
+class SimulateSettings(CrossSettings):
     """docs/simulation.md explains each. A value of None depends on the design."""
 
     out: Location
@@ -42,6 +43,10 @@ class SimulateSettings(Settings):
     hide: bool = False
     min_ncp: float = Field(6.0, gt=0)
     max_ncp: float = Field(9.0, gt=0)
+    share: Annotated[tuple[PositiveFloat, ...], BeforeValidator(_as_counts)] = Field(
+        (), max_length=2
+    )
+    alleles: Literal["two", "series"] = "two"
     min_maf: float = Field(0.1, ge=0, lt=0.5)
     max_maf: float = Field(0.5, gt=0, le=0.5)
     window: int = Field(40, ge=1)
@@ -58,9 +63,13 @@ class SimulateSettings(Settings):
                     "--genes, --gene-type and --positions describe your own genotypes. "
                     "Add --genotypes, or drop them to simulate the genome too."
                 )
-        elif self.design or self.samples or self.variants:
+            if self.founders or self.given_for_a_cross():
+                raise ValueError("The settings of a cross describe your own. Add --genotypes.")
+            if self.alleles != "two" and self.design not in ("do", "magic"):
+                raise ValueError("--alleles is for a cross of many founders, such as --design do.")
+        elif self.design or self.variants:
             raise ValueError(
-                "--design, --samples and --variants describe simulated genotypes. "
+                "--design and --variants describe simulated genotypes. "
                 "Drop them, or drop --genotypes."
             )
         elif self.genes is None:
@@ -79,6 +88,8 @@ class SimulateSettings(Settings):
 
     @model_validator(mode="after")
     def _ordered_ranges(self) -> Self:
+        if max(self.share, default=0) * max(self.causal) >= 1:
+            raise ValueError("A trait's effects cannot explain all of it. Lower --share.")
         for name, low, high in (
             ("ncp", self.min_ncp, self.max_ncp),
             ("maf", self.min_maf, self.max_maf),
@@ -88,7 +99,7 @@ class SimulateSettings(Settings):
         return self
 
 
-class SimulateKeywords(TypedDict, total=False):
+class SimulateKeywords(CrossKeywords, total=False):
     """The same settings as keywords, for type checkers and editors."""
 
     out: PathLike
@@ -106,6 +117,8 @@ class SimulateKeywords(TypedDict, total=False):
     hide: bool
     min_ncp: float
     max_ncp: float
+    share: float | Sequence[float]
+    alleles: Literal["two", "series"]
     min_maf: float
     max_maf: float
     window: int

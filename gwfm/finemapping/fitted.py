@@ -39,3 +39,13 @@ SHADOW_GAPS = 2.3
 # Females who pass for males have two copies of a common haplotype, so X's variants mark them, and
 # can pick up this share of a difference between the sexes.
 LEAK_OF_INFERRED_SEX = 0.02
+
+# Crosses, in `gwfm.haplotypes`. `python -m benchmarks.crosses` measures what they give.
+# Shuffling leaves out that relatives share both their founders and their extreme values.
+CAUTION_IN_A_SHUFFLE = 1.1
+# Of QTLs that are not catalogued, the share with two alleles, and of those the share that split the
+# founders as a catalogued variant nearby does.
+TWO_ALLELES = 0.5
+SPLITS_AS_NEARBY = 0.5
+# The share of QTLs that a catalogue of the founders' sequence holds, and that an array holds.
+IN_A_SEQUENCE, IN_AN_ARRAY = 0.8, 0.5

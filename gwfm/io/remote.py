@@ -1,7 +1,10 @@
 """Input files that may be on disk or in object storage."""
 
+import io
 import tempfile
 import time
+import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -13,6 +16,9 @@ import xxhash
 from gwfm.errors import InputError
 from gwfm.store.folder import digest, filesystem, is_remote
 
+MEMBER = "::"
+"""Stands between a zip archive and the name of a file in it."""
+_LARGEST_MEMBER = 2e9
 _SETTLED_SECONDS = 2
 
 
@@ -32,6 +38,14 @@ def local_copy(url: str) -> Iterator[Path]:
 
 def open_file(url: str) -> IO[bytes]:
     """A seekable file, which fetches only what is read."""
+    if (member := _member(url)) is not None:
+        try:
+            with open_file(member[0]) as handle, zipfile.ZipFile(handle) as archive:
+                return io.BytesIO(archive.read(member[1]))
+        except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError) as error:
+            raise InputError(
+                f"{url} cannot be unpacked: {error}. Unzip it, or copy it again."
+            ) from error
     file_size(url)
     system, path = filesystem(url)
     if is_remote(url):
@@ -39,12 +53,30 @@ def open_file(url: str) -> IO[bytes]:
     return Path(path).open("rb")
 
 
+def _member(url: str) -> tuple[str, zipfile.ZipInfo] | None:
+    """The archive and the entry, if the URL is that of a file in a zip."""
+    archive, mark, name = url.rpartition(MEMBER)
+    if not (mark and archive.lower().endswith(".zip")):
+        return None
+    with open_file(archive) as handle, zipfile.ZipFile(handle) as opened:
+        entry = next((each for each in opened.infolist() if each.filename == name), None)
+    if entry is not None and entry.file_size > _LARGEST_MEMBER:
+        raise InputError(
+            f"{url} unpacks to over {_LARGEST_MEMBER / 1e9:.0f} GB. Unzip the archive."
+        )
+    return None if entry is None else (archive, entry)
+
+
 def is_file(url: str) -> bool:
+    if _member(url) is not None:
+        return True
     system, path = filesystem(url)
     return bool(system.isfile(path))
 
 
 def file_size(url: str) -> int:
+    if (member := _member(url)) is not None:
+        return member[1].file_size
     details = _details(url)
     if details["type"] == "directory":
         raise InputError(f"{url} is a folder. Name the file itself.")

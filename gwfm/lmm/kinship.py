@@ -19,7 +19,7 @@ class KinshipSum:
         self.min_maf = min_maf
         self.max_missing = max_missing
         self.lower: Floats = np.zeros((len(samples), len(samples)), np.float32)
-        self.n_variants = 0
+        self.n_variants = 0.0
 
     def add(self, dosages: Floats) -> None:
         filled, missing_share = fill_missing(dosages)
@@ -34,7 +34,11 @@ class KinshipSum:
         )
         if not usable.any():
             return
-        rows = of_samples(deviations if usable.all() else deviations[usable], self.samples)
+        rows = deviations if usable.all() else deviations[usable]
         rows /= np.sqrt(variances[usable])[:, None]
-        add_gram(self.lower, rows)
-        self.n_variants += len(rows)
+        self.add_rows(rows, len(rows))
+
+    def add_rows(self, rows: Floats, total_variance: float) -> None:
+        """Centred rows over all genotyped samples, which count for as many variants."""
+        add_gram(self.lower, of_samples(rows, self.samples))
+        self.n_variants += total_variance

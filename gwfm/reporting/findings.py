@@ -81,8 +81,23 @@ class LocusFinding:
 
     @property
     def place(self) -> str:
-        stretch = wording.stretch(self.row["start"], self.row["end"])
-        return f"{wording.chromosome(self.row['chrom'])}, {stretch}"
+        return wording.place(self.row)
+
+    @property
+    def unit(self) -> str:
+        return str(self.row.get("unit", "bp"))
+
+    @property
+    def has_founders(self) -> bool:
+        return "lod" in self.row
+
+    @property
+    def founders_anchor(self) -> str:
+        return f"founders-{_short_digest(self.id)}"
+
+    @property
+    def interval(self) -> str:
+        return wording.stretch(self.row["interval_start"], self.row["interval_end"], self.unit)
 
     @property
     def short_place(self) -> str:
@@ -129,6 +144,7 @@ class Findings:
     near_misses: list[Row]
     """The strongest first."""
     is_loco: bool
+    unit: str
 
     @property
     def settings(self) -> Row:
@@ -164,7 +180,14 @@ def read_findings(results: Results, record: Record) -> Findings:
     near_misses = sorted(index.near_misses(), key=lambda row: row["p"])
     listed = [traits[name] for name in ordered]
     return Findings(
-        record, index.chromosomes, listed, loci, missing, near_misses, index.identity["loco"]
+        record,
+        index.chromosomes,
+        listed,
+        loci,
+        missing,
+        near_misses,
+        index.identity["loco"],
+        index.unit,
     )
 
 

@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 
+from gwfm.reporting.figures.founders import draw_founders
 from gwfm.reporting.figures.layout import Span
 from gwfm.reporting.figures.locus import draw_locus
 from gwfm.reporting.figures.scan import Overview, draw_scan
@@ -50,6 +51,10 @@ def run_drawings(results: Results, findings: Findings) -> list[Drawing]:
             draw = partial(_locus, results, locus.key, locus.facts.extent, threshold, rho)
             title = "locus-{trait}-{chrom}-{start}-{end}".format(**locus.row)
             ranked.append((rank, Drawing(locus.anchor, title, draw)))
+        if locus.has_founders:
+            draw = partial(_founders, results, locus.key)
+            title = "founders-{trait}-{chrom}-{start}-{end}".format(**locus.row)
+            ranked.append((rank, Drawing(locus.founders_anchor, title, draw)))
     for rank, trait in enumerate(findings.traits):
         if trait.row["n_tested"]:
             draw = partial(_genome, partial(draw_scan, trait), results, trait.key, chromosomes)
@@ -65,6 +70,10 @@ def run_drawings(results: Results, findings: Findings) -> list[Drawing]:
 
 def _locus(results: Results, key: str, extent: Span, threshold: float, rho: float) -> ReportFigure:
     return draw_locus(results.loci.read_json(f"{key}.json"), extent, threshold, rho)
+
+
+def _founders(results: Results, key: str) -> ReportFigure:
+    return draw_founders(results.loci.read_json(f"{key}.json"))
 
 
 def _genome(

@@ -22,6 +22,7 @@ def run_methods(findings: Findings) -> str:
     sentences = [*_scan(findings), _loci(findings)]
     if any(locus.has_variants for locus in findings.loci):
         sentences += _posterior(findings)
+        settings |= {"assignment": "nearest"} if findings.record.get("cross") else {}
         sentences += _genes(settings) if settings["genes"] or settings["gene_map"] else ()
     return " ".join(sentences)
 
@@ -41,12 +42,7 @@ def _scan(findings: Findings) -> Iterator[str]:
     )
     if settings["transform"] == "rank-normal":
         yield "Trait values were replaced by the normal quantiles of their ranks."
-    yield (
-        f"We tested the {_range(row['n_tested'] for row in rows)} variants that had at most "
-        f"{wording.level(settings['max_missing'])} missing calls, a minor allele frequency of at "
-        f"least {settings['min_maf']:g} and at least "
-        f"{wording.count(settings['min_carriers'], 'carrier')} of the minor allele."
-    )
+    yield _founders(findings) if findings.record.get("cross") else _variants(findings)
     if any(row.get("n_genotypes", 0) < row.get("n_records", 0) for row in rows):
         yield "Records of one genotype were reduced to their adjusted mean, weighted by precision."
     if settings.get("environment"):
@@ -61,11 +57,34 @@ def _scan(findings: Findings) -> Iterator[str]:
         return
     kinship = "a supplied kinship matrix"
     if not settings["kinship"]:
-        kinship = "a kinship matrix computed from the standardised genotypes"
+        source = (
+            "founder probabilities" if findings.record.get("cross") else "standardised genotypes"
+        )
+        kinship = f"a kinship matrix computed from the {source}"
         kinship += " of the other chromosomes" * findings.is_loco
     yield (
         f"Association was tested in a linear mixed model with {kinship}{_covariates(findings)}; "
         "variance components were estimated by restricted maximum likelihood."
+    )
+
+
+def _variants(findings: Findings) -> str:
+    settings = findings.settings
+    return (
+        f"We tested the {_range(trait.row['n_tested'] for trait in findings.traits)} variants that "
+        f"had at most {wording.level(settings['max_missing'])} missing calls, a minor allele "
+        f"frequency of at least {settings['min_maf']:g} and at least "
+        f"{wording.count(settings['min_carriers'], 'carrier')} of the minor allele."
+    )
+
+
+def _founders(findings: Findings) -> str:
+    cross, rows = findings.record["cross"], [trait.row for trait in findings.traits]
+    return (
+        f"The samples were taken as {cross['description']}. The probabilities of their "
+        f"{len(cross['founders'])} founders were inferred by a hidden Markov model, with Haldane's "
+        f"map function and a genotyping error rate of {findings.settings['genotype_error']:g}, and "
+        f"the founders' effects were tested at {_range(row['n_tested'] for row in rows)} positions."
     )
 
 
@@ -93,6 +112,12 @@ def _loci(findings: Findings) -> str:
         "tested by likelihood ratio, with a saddlepoint correction for the trait's distribution, "
         f"at a genome-wide error rate of {alpha:g}"
     )
+    if findings.record.get("cross"):
+        signals = (
+            "Independent QTLs were found by forward selection and likelihood ratio tests, at a "
+            f"genome-wide error rate of {alpha:g} in traits simulated from the fitted polygenic "
+            "model"
+        )
     # The page describes the release that made the results, which need not be this one.
     if "kinship" not in findings.traits[0].row:
         signals = (
@@ -106,6 +131,8 @@ def _loci(findings: Findings) -> str:
         return f"{signals}. The regions to fine-map were chosen by us."
     if not findings.loci and not findings.missing:
         return f"{signals}; none was significant."
+    if findings.record.get("cross"):
+        return f"{signals}."
     return (
         f"{signals}, and a locus spanned the variants in linkage disequilibrium (LD) with a signal."
     )
@@ -113,6 +140,14 @@ def _loci(findings: Findings) -> str:
 
 def _posterior(findings: Findings) -> Iterator[str]:
     settings = findings.settings
+    if findings.record.get("cross"):
+        catalogued = "a catalogued founder variant, " * bool(settings["founder_variants"])
+        yield (
+            f"At each position of a locus, the evidence was averaged over {catalogued}any split of "
+            "the founders into two alleles and any allelic series, allowing for kinship, "
+            "covariates and the trait's other QTLs. Configurations of several QTLs were enumerated."
+        )
+        return
     yield (
         "Each locus was fine-mapped from score statistics and LD that were both corrected for "
         "kinship, covariates and the lead variants of the trait's other loci."

@@ -77,7 +77,7 @@ def _templates() -> jinja2.Environment:
     )
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     phrases = (wording.count, wording.level, wording.listed, wording.loci, wording.number)
-    for phrase in (*phrases, wording.p_relation, wording.p_value, wording.percent):
+    for phrase in (*phrases, wording.p_relation, wording.p_value, wording.percent, wording.point):
         templates.filters[phrase.__name__] = phrase
     templates.filters["shell_word"] = shlex.quote
     templates.filters["file_name"] = _without_folders

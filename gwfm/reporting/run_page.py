@@ -9,6 +9,7 @@ from gwfm.reporting.findings import MOST_LOCI, Findings, LocusFinding, TraitFind
 from gwfm.reporting.gallery import run_drawings
 from gwfm.reporting.page import MOST_PAGE_BYTES, Draw, Picture, embed, render
 from gwfm.reporting.sharing import shared_groups
+from gwfm.store.genotypes.source import in_unit
 from gwfm.store.runs.results import Results
 
 _FIGURES_KEPT = 10
@@ -112,7 +113,8 @@ def _strongest_variant(results: Results, findings: Findings) -> dict[str, Any] |
         return None
     best = overview["neg_log10_p"].argmax()
     chrom = findings.chromosomes[overview["chromosome"][best]]
+    position = in_unit(overview["position"][best], findings.unit)
     return {
         "p": 10 ** -float(overview["neg_log10_p"][best]),
-        "place": f"{wording.chromosome(chrom)} at {overview['position'][best]:,}",
+        "place": f"{wording.chromosome(chrom)} at {position:,} {findings.unit}",
     }

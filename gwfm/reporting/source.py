@@ -69,4 +69,4 @@ def _choose(
             known = some(locus.id for locus in findings.loci) or "it has none"
             problems.add(f"{folder.url} has no locus {name}. Give an id from loci.tsv: {known}")
     problems.raise_if_any()
-    return keys
+    return keys | {x.founders_anchor for x in findings.loci if x.anchor in keys and x.has_founders}

@@ -85,6 +85,12 @@ def verdict(locus: LocusFinding, settings: Row) -> str:
     row = locus.row
     if not locus.has_variants:
         return "No variant in this region passed the filters, so nothing can be said of its genes."
+    if locus.has_founders and not settings["genes"]:
+        needed = "--genes" if locus.unit == "bp" else "a physical map and --genes"
+        return (
+            f"Its {wording.level(settings['rho'])} interval is {locus.interval}. Give {needed} to "
+            "rank genes."
+        )
     if not (row["set_size"] or settings["genes"] or settings["gene_map"]):
         return (
             f"{count(row['variant_set_size'], 'variant')} of the {row['n_variants']:,} here make "
@@ -155,7 +161,7 @@ def _doubts(locus: LocusFinding, trait: Row) -> Iterator[Limit]:
     if locus.is_significant and facts.best_is_outermost and row["n_variants"] > 2:
         text = "The most probable variant is the last one tested, so the cause may lie beyond it."
         yield Limit("Peak at the edge", text, True)
-    if locus.is_significant and facts.lead_minor_frequency < _RARE:
+    if locus.is_significant and facts.lead_minor_frequency < _RARE and not locus.has_founders:
         text = (
             f"The lead's rarer allele has a frequency of {percent(facts.lead_minor_frequency)} in "
             f"{trait['n_samples']:,} samples. Check the genotypes and values of its carriers."
@@ -170,7 +176,9 @@ def _doubts(locus: LocusFinding, trait: Row) -> Iterator[Limit]:
             if row["mode"] != "overdominant"
             else "Heterozygotes lie beyond both homozygotes"
         )
-        text += ", and the locus was fine-mapped in that mode. The plots show the additive scan."
+        text += "."
+        if not locus.has_founders:
+            text += " The locus was fine-mapped in that mode, and the plots show the additive scan."
         yield Limit(f"{row['mode'].capitalize()} effect", text)
     elif locus.is_significant and row["lead_p"] > _HIDDEN_FACTOR * trait["threshold"]:
         text = (
@@ -190,6 +198,8 @@ def _resolution(locus: LocusFinding) -> Iterator[Limit]:
             "clear the others."
         )
         yield Limit("Several signals", text)
+    if locus.has_founders:
+        return
     if facts.set_genes_without_variant > _SPARSE_SHARE * row["set_size"]:
         spacing = f"Variants lie {wording.length(facts.spacing)} apart on average. "
         text = (

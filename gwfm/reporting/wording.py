@@ -1,7 +1,8 @@
 """Numbers, places and lists as a reader would write them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _SMALLEST_P = 1e-300
@@ -62,8 +63,21 @@ def length(bases: float) -> str:
     return f"{bases:.0f} bp"
 
 
-def stretch(start: int, end: int) -> str:
+def point(position: int, unit: str) -> str:
+    """Centimorgans are stored in millionths, as megabases are."""
+    return f"{position / 1e6:.2f} {'Mb' if unit == 'bp' else unit}"
+
+
+def place(locus: Mapping[str, Any]) -> str:
+    """From its stored row."""
+    extent = stretch(locus["start"], locus["end"], locus.get("unit", "bp"))
+    return f"{chromosome(locus['chrom'])}, {extent}"
+
+
+def stretch(start: int, end: int, unit: str = "bp") -> str:
     """A range, to as many digits as tell its ends apart."""
+    if unit != "bp":
+        return f"{start / 1e6:.1f}\u2013{end / 1e6:.1f} {unit}"
     if end - start < 2000:
         return f"{start:,}\u2013{end:,} bp"
     digits = max(1, 7 - int(math.log10(end - start + 1)) - (end - start < 1e5))

@@ -26,7 +26,7 @@ def rough_discount(z: Floats, shares: Floats, levels: Floats, residuals: Floats)
 
     `levels` (variants, 3) are the genotypes' codes. It needs no genotypes, so it can screen.
     """
-    if _normality(residuals) > 0.5:
+    if normality(residuals) > 0.5:
         return np.ones(len(z))
     levels = levels - np.vecdot(shares, levels)[:, None]
     levels /= np.sqrt(np.vecdot(shares, levels**2))[:, None]
@@ -48,8 +48,8 @@ def discount(codes: Floats, shares: Floats, levels: Floats, residuals: Floats) -
     terms = deviations * residuals / spread[:, None]
     inflation = spread**2 / (variances.mean(axis=1) * (residuals @ residuals))
     factor = _lightness(z, shares, terms, np.ones(len(residuals))) / inflation
-    normality = _normality(residuals)
-    factor += _NOISE_IN_A_DISCOUNT * normality - fitted.MARGIN_IF_NOT_NORMAL * (1 - normality)
+    closeness = normality(residuals)
+    factor += _NOISE_IN_A_DISCOUNT * closeness - fitted.MARGIN_IF_NOT_NORMAL * (1 - closeness)
     factor = np.clip(factor, 0, 1)
     return np.asarray(factor * np.maximum(np.sqrt(factor), fitted.MOST_CAUTION))
 
@@ -65,7 +65,7 @@ def overlap(contrasts: Floats, residuals: Floats) -> Floats:
     return np.asarray((left * right).mean(axis=-1) / np.maximum(scale, 1e-300))
 
 
-def _normality(residuals: Floats) -> float:
+def normality(residuals: Floats) -> float:
     """Near 1 if the skew and kurtosis could be a normal sample's, and near 0 if not."""
     scaled = residuals / max(float(residuals.std()), 1e-30)
     squares = scaled * scaled

@@ -77,6 +77,10 @@ def draw_trait(
     effects = []
     for candidate, length in _choose(causal, candidates, background, settings, rng).items():
         ncp = rng.uniform(settings.min_ncp, settings.max_ncp) * rng.choice([-1, 1])
+        if settings.share:
+            share = rng.uniform(min(settings.share), max(settings.share))
+            spread = np.sqrt(share / (1 - causal * share))
+            ncp = np.copysign(length * spread / candidates.read(candidate).std(), ncp)
         effects.append(PlantedEffect(candidate, ncp, ncp / length))
         values = values + ncp / length * candidates.read(candidate)
     return PlantedTrait(

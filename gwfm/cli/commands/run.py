@@ -63,6 +63,13 @@ def run(
     min_carriers: int | None = option("N", "Fewest carriers of the minor allele. Default: 8."),
     max_missing: float | None = option("F", "Largest share of missing calls. Default: 0.1."),
     positions: options.Positions = None,
+    founder_variants: options.FounderVariants = None,
+    cross_type: options.CrossType = None,
+    cross_info: options.CrossInfo = None,
+    founders: options.Founders = None,
+    genetic_map: options.GeneticMap = None,
+    genotype_error: float | None = option("P", "Of a cross's calls. Default: 0.002."),
+    cache: str | None = option("DIR", "Keeps a cross's founder probabilities for other runs."),
     associations: bool | None = flag(
         "--associations/--no-associations", "Write every variant's statistics (default)."
     ),

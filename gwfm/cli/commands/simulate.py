@@ -39,10 +39,12 @@ def simulate(
     gene_type: options.GeneType = None,
     design: str | None = option(
         "NAME",
-        "Without --genotypes: population (the default), f2, or gaw17, which is a replica "
-        "of that workshop's data for `gwfm graph`.",
+        "Without --genotypes: population (the default) or f2; the crosses do, magic or "
+        "intercross; or gaw17, a replica of that workshop's data for `gwfm graph`.",
     ),
-    samples: int | None = option("N", "Individuals to simulate."),
+    samples: int | None = option(
+        "N", "Individuals to simulate, or to breed from your cross's founders."
+    ),
     variants: int | None = option("N", "Markers to simulate."),
     replicates: int | None = option("N", "Phenotype files of the gaw17 design. Default: 1."),
     traits: int | None = option("N", "Traits. Default: 10."),
@@ -52,6 +54,12 @@ def simulate(
     hide: bool | None = flag("--hide", "Leave the causal variants out of the genotypes."),
     min_ncp: float | None = option("Z", "Smallest expected z of an effect. Default: 6."),
     max_ncp: float | None = option("Z", "Largest expected z of an effect. Default: 9."),
+    share: list[float] | None = option(
+        "F", "In their place, an effect's share of the variance; twice for a range."
+    ),
+    alleles: str | None = option(
+        "two|series", "In a cross, series gives each founder its own effect."
+    ),
     min_maf: float | None = option("F", "Lowest causal minor frequency. Default: 0.1."),
     max_maf: float | None = option("F", "Highest causal minor frequency. Default: 0.5."),
     window: int | None = option("N", "A trait's variants lie within N markers. Default: 40."),
@@ -59,6 +67,11 @@ def simulate(
     heritability: float | None = option("H2", "Of the polygenic background. Default: 0.35."),
     distribution: str | None = option("NAME", "normal (the default), lognormal or binary."),
     case_share: float | None = option("F", "Share of cases if binary. Default: 0.1."),
+    founder_variants: options.FounderVariants = None,
+    cross_type: options.CrossType = None,
+    cross_info: options.CrossInfo = None,
+    founders: options.Founders = None,
+    genetic_map: options.GeneticMap = None,
     seed: options.Seed = None,
     config: options.Config = None,
 ) -> None:

@@ -77,17 +77,15 @@ def _spread(
 
         prior(x) * exp(-|x - x_v| / scale) * evidence(x, the signal of v).
 
-    The prior is flat along the chromosome, plus a fixed amount for each gene, so that short genes
-    among close neighbours are not written off. The exponential is integrated exactly. Where markers
-    tag poorly the evidence can mislead, so a part of each share goes by distance alone.
+    The exponential is integrated exactly. Where markers tag poorly the evidence can mislead, so a
+    part of each share goes by distance alone.
     """
     scale = fitted.SCALE_IN_REACHES * tagging.reach
     doubt = fitted.DOUBT_PER_UNTAGGED * tagging.untagged
     limits = np.array([-SCALES_COVERED, SCALES_COVERED]) * scale
     cells = territories.refined(locations.knots, *(positions[[0, -1]] + limits))
     genes = np.unique(cells.owners.indices)
-    lengths = territories.lengths()
-    prior = 1 + fitted.PRIOR_PER_GENE * np.median(lengths) / lengths[genes]
+    prior = territories.prior_densities()[genes]
     owners = cells.owners[:, genes]
     evidence = locations.evidence_at((cells.edges[:-1] + cells.edges[1:]) / 2) + LEAST_EVIDENCE
 

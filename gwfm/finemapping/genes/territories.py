@@ -8,6 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from gwfm.arrays import Floats, Ints
+from gwfm.finemapping import fitted
 
 _CHROMOSOMES_KEPT = 64
 _SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
@@ -28,6 +29,14 @@ class Territories:
     def lengths(self) -> Floats:
         """The number of bases that each gene owns."""
         return np.asarray(self.owners.T @ np.diff(self.edges))
+
+    def prior_densities(self) -> Floats:
+        """Each gene's prior for a base: 1, plus a fixed amount spread over what the gene owns.
+
+        So short genes among close neighbours are not written off.
+        """
+        lengths = self.lengths()
+        return np.asarray(1 + fitted.PRIOR_PER_GENE * np.median(lengths) / lengths)
 
     def nearest(self, positions: Ints) -> csr_array:
         """(positions, genes): each row is shared equally by the genes nearest to the position."""

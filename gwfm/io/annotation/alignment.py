@@ -24,6 +24,12 @@ _LONGER, _SHORTER = 1.08, (0.3, 0.88)
 
 def align_genes(annotation: Annotation, store: GenotypeStore) -> pd.DataFrame:
     """The genes on the store's chromosomes, with its labels and in its order, then by start."""
+    if store.unit != "bp":
+        raise InputError(
+            f"The genotypes have only a map in centimorgans, so the genes of {annotation.url} "
+            "cannot be placed. Give the markers' physical map with --positions, or leave --genes "
+            "out."
+        )
     genes = annotation.genes
     labels = [*genes["chrom"].unique(), *annotation.chromosome_lengths]
     matches = match_chromosomes(labels, store.chromosomes, annotation.url, annotation.aliases)

@@ -6,12 +6,13 @@ from decimal import Decimal
 
 from gwfm.errors import InputError
 from gwfm.io.annotation.intervals import interval_columns, read_interval_table, spans
+from gwfm.store.genotypes.source import PER_CENTIMORGAN
 
-_POSITION = r"(\d{1,3}(?:[,_ ]\d{3})+|\d{1,15}(?:\.\d+)?(?:e\+?\d{1,2})?)\s*(mb?|kb?|bp)?"
+_POSITION = r"(\d{1,3}(?:[,_ ]\d{3})+|\d{1,15}(?:\.\d+)?(?:e\+?\d{1,2})?)\s*(mb?|kb?|bp|cm)?"
 _REGION = re.compile(
     rf"(\S+?)\s*:\s*{_POSITION}\s*(?:-|\.\.|:|\N{{EN DASH}})\s*{_POSITION}", re.IGNORECASE
 )
-_UNITS = {"m": 10**6, "k": 10**3, "b": 1}
+_UNITS = {"m": 10**6, "c": PER_CENTIMORGAN, "k": 10**3, "b": 1}
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Region:
 
 
 def parse_region(text: str) -> Region:
-    """Read 1:120000000-196000000, chr1:120,000,000-196,000,000 or 1:120-196Mb."""
+    """Read 1:120000000-196000000, chr1:120,000,000-196,000,000, 1:120-196Mb or 1:20-40cM."""
     match = _REGION.fullmatch(text.strip())
     if match is None:
         raise InputError(

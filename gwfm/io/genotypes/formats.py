@@ -5,6 +5,9 @@ import shlex
 from collections.abc import Sequence
 
 from gwfm.errors import InputError, Problems
+from gwfm.io.crosses.control import find_control
+from gwfm.io.crosses.qtl import is_qtl_csv, read_qtl_csv
+from gwfm.io.crosses.qtl2 import read_qtl2
 from gwfm.io.genotypes.bgen import BgenSource
 from gwfm.io.genotypes.bimbam import BimbamSource, looks_like_bimbam
 from gwfm.io.genotypes.joined import JoinedSource
@@ -72,6 +75,8 @@ def _open(url: str, positions: str | None) -> GenotypeSource:
         return VczSource(url)
     if files := plink_files(url):
         return PlinkSource(*files)
+    if control := find_control(url):
+        return read_qtl2(control, positions)
     _refuse_other_formats(url)
     with open_content(url) as content:
         start = content.read(_SNIFFED_BYTES)
@@ -83,9 +88,11 @@ def _open(url: str, positions: str | None) -> GenotypeSource:
         return VcfSource(url)
     if re.search(r"(?i)\.ped(\.gz|\.zst|\.bz2)?$", url):
         return PedSource(url, positions)
-    if looks_like_bimbam(start):
+    if b",," not in start and looks_like_bimbam(start):
         return BimbamSource(url, positions)
     if text := read_matrix_text(url):
+        if is_qtl_csv(text):
+            return read_qtl_csv(text, positions)
         if tuple(name.upper() for name in text.header[:6].to_pylist()) == PEDIGREE:
             return RawSource(text, positions)
         table = open_marker_table(text)
@@ -95,9 +102,9 @@ def _open(url: str, positions: str | None) -> GenotypeSource:
         if matrix := open_marker_matrix(text, positions):
             return matrix
     raise InputError(
-        f"{url} is not PLINK, VCF, BCF, VCF Zarr, BGEN, BIMBAM, HapMap or a table of markers. "
-        "Check that it is the genotype file and is whole. A table needs columns named chromosome "
-        "and position after its markers' names, or else a map with --positions."
+        f"{url} is not PLINK, VCF, BCF, VCF Zarr, BGEN, BIMBAM, HapMap, a cross or a table of "
+        "markers. Check that it is the genotype file and is whole. A table needs columns named "
+        "chromosome and position after its markers' names, or else a map with --positions."
     )
 
 

@@ -23,7 +23,7 @@ _GEMMA_COLUMNS = ("marker", "position", "chromosome")
 _BIM_COLUMNS = ("chromosome", "marker", "cM", "position")
 CHROMOSOME_NAMES = ("chromosome", "chrom", "chr")
 POSITION_NAMES = ("positionbp", "posbp", "bp", "position", "pos")
-_MARKER_NAMES = ("snpnames", "snpname", *VARIANT_NAMES, "markers", "markerid", "name", "locus")
+MARKER_NAMES = ("snpnames", "snpname", *VARIANT_NAMES, "markers", "markerid", "name", "locus")
 # Names such as allele1, A1 and REF do not say which allele a matrix counts.
 _ALLELE_NAMES = {"effect": ("effectallele", "countedallele"), "other": ("otherallele",)}
 
@@ -92,7 +92,7 @@ def _as_r_names(names: pa.StringArray) -> pa.StringArray:
 
 
 def _by_name(url: str) -> Table:
-    table = read_table(url, {*_MARKER_NAMES, *CHROMOSOME_NAMES, *POSITION_NAMES})
+    table = read_table(url, {*MARKER_NAMES, *CHROMOSOME_NAMES, *POSITION_NAMES})
     if table.header is None:
         return table.with_header() if table.first_row_is_header() else _in_order(url)
     return table
@@ -147,7 +147,7 @@ def _read_map(table: Table) -> pd.DataFrame:
 
 def _marker_column(table: Table, taken: tuple[int, int]) -> int:
     """The column named for markers, or else the first that is more than R's row numbers."""
-    if (named := table.find(_MARKER_NAMES)) is not None:
+    if (named := table.find(MARKER_NAMES)) is not None:
         return named
     spare = [column for column in range(table.width) if column not in taken]
     worded = (column for column in spare if pc.ascii_is_decimal(table.column(column)).false_count)

@@ -7,17 +7,22 @@ from collections.abc import Collection
 
 from gwfm.io.text.files import read_lines
 from gwfm.io.text.layout import name_key
-from gwfm.io.text.table import Table, parse_table
+from gwfm.io.text.numbers import is_number
+from gwfm.io.text.table import Sheet, Table, parse_table
 
 log = logging.getLogger(__name__)
 
 _TASSEL_KINDS = {"taxa", "data", "factor", "covariate"}
 _FEWEST_IDS_IN_A_HEADER = 3
+_FEWEST_ROTATED = 10
 
 
-def read_by_sample(url: str, known: Collection[str], ids: set[str]) -> tuple[Table, list[str]]:
+def read_by_sample(
+    source: str | Sheet, known: Collection[str], ids: set[str]
+) -> tuple[Table, list[str]]:
     """The table with samples in rows, and the kind of each column if TASSEL's header gives them."""
-    lines, kinds = read_lines(url), []
+    sheet = source if isinstance(source, Sheet) else Sheet(source, read_lines(source))
+    url, lines, kinds = sheet.url, _with_ids_on_top(sheet.lines), []
     top = [number for number, line in enumerate(lines[:50]) if name_key(line)][:2]
     if len(top) == 2 and name_key(lines[top[0]]) == "phenotype":
         words = lines[top[1]].replace(",", " ").replace(";", " ").split()
@@ -28,6 +33,14 @@ def read_by_sample(url: str, known: Collection[str], ids: set[str]) -> tuple[Tab
         log.info("%s has a column for each sample", url)
         table = parse_table(_transposed(table), f"{url}, with its columns as lines", known)
     return table, kinds
+
+
+def _with_ids_on_top(lines: list[str]) -> list[str]:
+    """R/qtl's rotated phenotypes have a row for each trait, and the ids in any of them."""
+    first = lines[0].split(",")
+    if len(first) < max(len(lines), _FEWEST_ROTATED) or not is_number(first[1]):
+        return list(lines)
+    return sorted(lines, key=lambda line: name_key(line[:40].partition(",")[0]) != "id")
 
 
 def _has_samples_in_columns(table: Table, ids: set[str]) -> bool:

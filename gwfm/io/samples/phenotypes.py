@@ -22,6 +22,7 @@ from gwfm.io.samples.covariates import Covariates, check_covariates
 from gwfm.io.samples.study_tables import StudyTables, find_column
 from gwfm.io.samples.table import SampleTable, read_sample_table
 from gwfm.io.text.layout import name_key
+from gwfm.io.text.table import Sheet
 from gwfm.store.genotypes.source import Samples
 
 log = logging.getLogger(__name__)
@@ -55,7 +56,7 @@ class Study:
 
 def read_study(
     samples: Samples,
-    phenotypes: str,
+    phenotypes: str | Sheet,
     *,
     traits: Sequence[str] = (),
     covariates: str | None = None,
@@ -65,6 +66,7 @@ def read_study(
     replicates: bool = False,
     weights: str | None = None,
     environment: str | None = None,
+    spare: Sheet | None = None,
 ) -> Study:
     """Read both tables, and raise one `InputError` that lists every problem in them.
 
@@ -73,6 +75,7 @@ def read_study(
     Those in `categorical` are covariates whose values are labels, even if they look like numbers.
     `missing` adds codes for a missing value; "none" says that no number is one.
     With `replicates` a sample may have several rows. `weights` and `environment` name columns.
+    Named columns are also looked for in `spare`.
     """
     codes, problems = MissingCodes.parse(missing), Problems()
     trait_table = covariate_table = None
@@ -83,7 +86,11 @@ def read_study(
             covariate_table = read_sample_table(covariates, samples, "COVAR", replicates)
     if trait_table is None or (covariates and covariate_table is None):
         raise problems.error()
-    tables = StudyTables(trait_table, covariate_table, codes)
+    is_named = bool(covariate_names or categorical or weights or environment)
+    spare_table = (
+        read_sample_table(spare, samples, "COVAR", replicates) if spare and is_named else None
+    )
+    tables = StudyTables(trait_table, covariate_table, codes, spare_table)
     precisions = None
     with problems.collect():
         weights, precisions = tables.weights(weights) if weights else (None, None)
@@ -196,7 +203,7 @@ def _default_traits(
         if name.casefold() in covariates:
             continue
         with faults.collect():
-            is_sex = name_key(name) in SEX_NAMES
+            is_sex = name_key(name) in (*SEX_NAMES, "pgm")
             values = None if is_sex else _trait_values(source, name, codes)
             reason = "usually a covariate" if is_sex else _unfit(values, usable)
             if reason:

@@ -23,10 +23,12 @@ class StudyTables:
     traits: SampleTable
     own: SampleTable | None
     codes: MissingCodes
+    spare: SampleTable | None = None
+    """A cross's own covariates, which count only if they are named."""
 
     @property
     def sources(self) -> list[SampleTable]:
-        return [self.own, self.traits] if self.own else [self.traits]
+        return [table for table in (self.own, self.traits, self.spare) if table is not None]
 
     def aligned(self, source: SampleTable, values: Column) -> Column:
         """A sample's one row serves all its records. Several rows pair with them in order."""

@@ -14,7 +14,7 @@ from gwfm.errors import InputError
 from gwfm.io.samples.ids import match_ids
 from gwfm.io.samples.layouts import read_by_sample
 from gwfm.io.text.numbers import is_number, is_word
-from gwfm.io.text.table import Table
+from gwfm.io.text.table import Sheet, Table
 from gwfm.store.genotypes.source import Samples
 
 log = logging.getLogger(__name__)
@@ -51,14 +51,14 @@ class SampleTable:
 
 
 def read_sample_table(
-    url: str, samples: Samples, stem: str, replicates: bool = False
+    source: str | Sheet, samples: Samples, stem: str, replicates: bool = False
 ) -> SampleTable:
     """Read and join a table. Columns without a header are named `stem`1, `stem`2 and so on.
 
     Only with `replicates` may a sample have several rows that differ.
     """
     ids = set(samples.ids or ())
-    table, kinds = read_by_sample(url, _ID_NAMES | _PEDIGREE_NAMES, ids)
+    table, kinds = read_by_sample(source, _ID_NAMES | _PEDIGREE_NAMES, ids)
     _refuse_other_formats(table)
     if table.header is None and _starts_with_header(table, ids):
         table = table.with_header()

@@ -80,10 +80,13 @@ def as_numbers(fields: pa.StringArray, separator: str = WHITESPACE) -> Floats:
     return np.asarray(values.take(coded.indices.to_numpy()))
 
 
-def read_matrix_text(url: str) -> MatrixText | None:
-    """Find the separator and the header, past any title. None if the file is no table."""
-    top = _top_lines(url)
-    if not top:
+def read_matrix_text(url: str, comment: str | None = None) -> MatrixText | None:
+    """Find the separator and the header, past any title. None if the file is no table.
+
+    A line that starts with `comment` is never the header.
+    """
+    top = ["" if comment and line.startswith(comment) else line for line in _top_lines(url)]
+    if not any(top):
         return None
     fields = split_fields(top, url)
     rows = [fields.row(index) for index in range(len(fields.lines))]

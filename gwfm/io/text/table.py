@@ -22,6 +22,14 @@ AMBIGUOUS = (
 
 
 @dataclass(frozen=True)
+class Sheet:
+    """The lines of a table that is part of another file. `url` names it in messages."""
+
+    url: str
+    lines: list[str]
+
+
+@dataclass(frozen=True)
 class Table:
     """Text cells. The cell in row i and column j is `cells[starts[i] + columns[j]]`."""
 

@@ -16,7 +16,7 @@ _TEXT_COLUMNS = frozenset(
     {"trait", "outcome", "locus", "gene", "gene_id", "variant", "lead_variant", "chrom", "strand"}
     | {"effect_allele", "other_allele", "method", "notes", "reason", "kind"}
     | {"first", "second", "given", "given_level", "level", "best_variant", "identical_to"}
-    | {"mode", "kinship", "environments", "description", "synonyms"}
+    | {"mode", "kinship", "environments", "description", "synonyms", "unit", "founder", "founders"}
 )
 _OPTIONAL_TEXT_COLUMNS = frozenset({"identical_to", "mode", "environments"})
 # A spreadsheet runs a cell that starts with one of = + - @, unless an apostrophe comes first.

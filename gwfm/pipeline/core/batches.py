@@ -23,9 +23,9 @@ def rows_per_read(n_samples: int) -> int:
     return min(max(_READ_CELLS // n_samples, _READ_ROWS[0]), _READ_ROWS[1])
 
 
-def reads(rows: range, n_samples: int) -> list[range]:
-    """The pieces in which a task reads its variants."""
-    return split(rows, max(1, -(-len(rows) // rows_per_read(n_samples))))
+def reads(rows: range, n_samples: int, width: int = 1) -> list[range]:
+    """The pieces in which a task reads its variants, or positions that have `width` rows each."""
+    return split(rows, max(1, -(-len(rows) * width // rows_per_read(n_samples))))
 
 
 def table_reads(n_variants: int) -> list[range]:

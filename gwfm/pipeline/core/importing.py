@@ -13,8 +13,9 @@ from gwfm.errors import InputError
 from gwfm.io.genotypes.formats import open_genotypes
 from gwfm.io.remote import fingerprint
 from gwfm.store.folder import Folder
-from gwfm.store.genotypes.manifest import MANIFEST
+from gwfm.store.genotypes.manifest import MANIFEST, is_store
 from gwfm.store.genotypes.reader import GenotypeStore, open_store
+from gwfm.store.genotypes.source import GenotypeSource
 from gwfm.store.genotypes.writer import Progress, write_store
 
 log = logging.getLogger(__name__)
@@ -54,7 +55,25 @@ def import_genotypes(
         "chunk_variants": chunk_variants,
     }
     settings = load_settings(ImportSettings, "import", None, given)
-    source = open_genotypes(settings.genotypes, settings.positions)
+    return import_source(open_genotypes(settings.genotypes, settings.positions), settings, progress)
+
+
+def store_of(
+    files: Sequence[str],
+    out: str,
+    positions: str | None = None,
+    source: GenotypeSource | None = None,
+) -> GenotypeStore:
+    """The store that the files are, or else their import at `out`. `source` has them open."""
+    if len(files) == 1 and is_store(files[0]):
+        return open_store(files[0])
+    settings = ImportSettings(genotypes=tuple(files), out=out, positions=positions)
+    return import_source(source or open_genotypes(files, positions), settings)
+
+
+def import_source(
+    source: GenotypeSource, settings: ImportSettings, progress: Progress | None = None
+) -> GenotypeStore:
     _check_chunk_size(settings.chunk_variants, source.samples.count)
     fingerprints = {url: fingerprint(url) for url in source.files}
     store = _reusable_store(settings, fingerprints)

@@ -3,19 +3,21 @@
 import logging
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 from gwfm.config.run import RunSettings
 from gwfm.config.study import StudySettings
 from gwfm.errors import InputError
 from gwfm.io.annotation.chromosomes import match_chromosomes
 from gwfm.io.annotation.genes import Annotation, read_genes
+from gwfm.io.crosses.cross import CrossSource
 from gwfm.io.samples.phenotypes import Study, read_study
 from gwfm.pipeline.core.execution import Execution
-from gwfm.pipeline.core.importing import import_genotypes
+from gwfm.pipeline.core.importing import ImportSettings, import_genotypes, import_source
 from gwfm.store.folder import is_remote
 from gwfm.store.genotypes.manifest import is_store
 from gwfm.store.genotypes.reader import GenotypeStore, open_store
-from gwfm.store.genotypes.source import GenotypeSource, Samples
+from gwfm.store.genotypes.source import GenotypeSource
 from gwfm.store.runs.folder import OWN_STORE
 
 log = logging.getLogger(__name__)
@@ -30,19 +32,23 @@ def read_annotation(settings: StudySettings, genotypes: GenotypeSource | None) -
     return annotation
 
 
-def provide_store(execution: Execution, settings: StudySettings) -> GenotypeStore:
+def provide_store(
+    execution: Execution, settings: StudySettings, source: GenotypeSource
+) -> GenotypeStore:
     """The user's store, or one in the run's folder that is made from the user's files."""
     first = settings.genotypes[0]
     if len(settings.genotypes) == 1 and is_store(first):
         execution.record["store"] = url = first
     else:
         url = execution.folder.work.locate(OWN_STORE)
-        task = partial(_import, settings, url)
+        given = settings.model_dump(include={"genotypes", "positions", "chunk_variants"})
         # Workers that share only object storage with us cannot see our files.
         if settings.cluster.is_local or (is_remote(url) and not is_remote(first)):
-            execution.stages.run_here("Import", task)
+            execution.stages.run_here(
+                "Import", partial(import_source, source, ImportSettings(out=url, **given))
+            )
         else:
-            execution.stages.run("Import", [task])
+            execution.stages.run("Import", [partial(_import, url, given)])
     store = open_store(url)
     if not store.chromosomes:
         raise InputError(
@@ -58,27 +64,31 @@ def provide_store(execution: Execution, settings: StudySettings) -> GenotypeStor
     return store
 
 
-def _import(settings: StudySettings, url: str) -> None:
-    import_genotypes(
-        settings.genotypes,
-        url,
-        positions=settings.positions,
-        chunk_variants=settings.chunk_variants,
-    )
+def _import(url: str, settings: dict[str, Any]) -> None:
+    import_genotypes(out=url, **settings)
 
 
-def read_phenotypes(settings: StudySettings, samples: Samples, traits: Sequence[str]) -> Study:
-    """Only `gwfm run` models replicates."""
+def read_phenotypes(
+    settings: StudySettings, genotypes: GenotypeSource, traits: Sequence[str]
+) -> Study:
+    """Only `gwfm run` models replicates. A cross's own traits declare their missing values."""
     run = settings if isinstance(settings, RunSettings) else None
+    cross = genotypes.cross if isinstance(genotypes, CrossSource) else None
+    if (phenotypes := settings.phenotypes or (cross.traits if cross else None)) is None:
+        raise InputError(
+            f"--phenotypes is required, as {genotypes.files[0]} has no traits of its own. Give it "
+            "as a flag or in the config file."
+        )
     return read_study(
-        samples,
-        settings.phenotypes,
+        genotypes.samples,
+        phenotypes,
         traits=traits,
         covariates=settings.covariates,
         covariate_names=settings.covariate,
         categorical=settings.categorical,
-        missing=settings.missing or None,
+        missing=settings.missing or (None if settings.phenotypes else "none"),
         replicates=run is not None,
         weights=run.weights if run else None,
         environment=run.environment if run else None,
+        spare=cross.covariates if cross else None,
     )

@@ -39,9 +39,13 @@ class Item:
             item.write(**arrays)
         return item
 
+    @property
+    def key(self) -> str:
+        return self.name.rsplit("-", 1)[1].partition(".")[0]
+
     def beside(self, kind: str) -> "Item":
         """A second file from the same task, for readers that need only one of the two."""
-        return Item(self.folder, f"{kind}-{self.name.rsplit('-', 1)[1]}")
+        return Item(self.folder, f"{kind}-{self.key}.npz")
 
     def exists(self) -> bool:
         return self.folder.exists(self.name)

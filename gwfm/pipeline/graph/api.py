@@ -96,7 +96,7 @@ def _read(settings: GraphSettings) -> GraphInputs:
 
 def _run_stages(execution: Execution, settings: GraphSettings, inputs: GraphInputs) -> None:
     folder, stages = execution.folder, execution.stages
-    store = provide_store(execution, settings)
+    store = provide_store(execution, settings, inputs.genotypes)
     annotations = _place(settings, inputs, store)
     execution.record["losses"] = announce_losses(inputs.phenotypes.counts, store, annotations)
     own = folder.work / "graph"

@@ -55,7 +55,7 @@ def read_inputs(settings: GraphSettings) -> GraphInputs:
             check_phased(header.files)
     with problems.collect():
         fingerprint(settings.phenotypes)
-        phenotypes = _read_phenotypes(settings, header.samples) if header else None
+        phenotypes = _read_phenotypes(settings, header) if header else None
     annotation = problems.attempt(lambda _: read_annotation(settings, header), settings.genes)
     variants = problems.attempt(read_names, settings.variants)
     pathway = problems.attempt(read_names, settings.pathway_genes)
@@ -67,12 +67,13 @@ def read_inputs(settings: GraphSettings) -> GraphInputs:
     return GraphInputs(header, phenotypes, annotation, variants, pathway, fingerprints)
 
 
-def _read_phenotypes(settings: GraphSettings, samples: Samples) -> Phenotypes:
+def _read_phenotypes(settings: GraphSettings, genotypes: GenotypeSource) -> Phenotypes:
+    samples = genotypes.samples
     _check_roles(settings)
     problems = Problems()
     study = population = None
     with problems.collect():
-        study = read_phenotypes(settings, samples, settings.outcome)
+        study = read_phenotypes(settings, genotypes, settings.outcome)
     with problems.collect():
         population = _read_population(settings, samples)
     problems.raise_if_any()

@@ -4,36 +4,33 @@ import logging
 from dataclasses import asdict, replace
 from typing import Unpack
 
-from gwfm.arrays import Floats
 from gwfm.config.keywords import RunKeywords
 from gwfm.config.load import ConfigPath, load_settings
 from gwfm.config.run import RunSettings
 from gwfm.io.annotation.regions import Region
-from gwfm.io.samples.kinship import kinship_files
-from gwfm.lmm.filters import Filters, Verdict
+from gwfm.lmm.filters import Verdict
 from gwfm.pipeline.core.annotations import save_annotations
 from gwfm.pipeline.core.batches import grouped
 from gwfm.pipeline.core.execution import Execution, execute
 from gwfm.pipeline.core.losses import announce_losses
 from gwfm.pipeline.core.stages import Progress
 from gwfm.pipeline.core.study import provide_store
-from gwfm.pipeline.core.work import content_key, file_key
+from gwfm.pipeline.core.work import content_key
+from gwfm.pipeline.crosses.mapping import map_cross
+from gwfm.pipeline.crosses.positions import open_positions
 from gwfm.pipeline.run.choices import announce_choices
 from gwfm.pipeline.run.designs import store_designs
 from gwfm.pipeline.run.fine_mapping import fine_map
-from gwfm.pipeline.run.genotype_loci import GenotypeLoci
 from gwfm.pipeline.run.inputs import Inputs, place_inputs, read_inputs, require_a_trait
 from gwfm.pipeline.run.loci import Locus, define_loci
+from gwfm.pipeline.run.mapping import map_genotypes
 from gwfm.pipeline.run.models import fit_models
 from gwfm.pipeline.run.plan import Plan, make_plan
 from gwfm.pipeline.run.result import RunResult
-from gwfm.pipeline.run.scan import remove_other_scans, scan_genome
-from gwfm.pipeline.run.search import Search, search_genome
-from gwfm.pipeline.run.survey import SURVEYS, Kinship
-from gwfm.pipeline.run.survey_stage import Request, survey_panel
+from gwfm.pipeline.run.scan import remove_other_scans
+from gwfm.pipeline.run.search import Search
 from gwfm.pipeline.run.tables import OUTPUTS, SUMMARIES, is_published, publish
 from gwfm.pipeline.run.workspace import Workspace, forget_bases
-from gwfm.store.genotypes.reader import GenotypeStore
 from gwfm.store.runs.folder import WORK, RunFolder
 from gwfm.store.runs.results import INDEX, Index, LocusEntry, Results, Row, TraitEntry
 from gwfm.version import __version__
@@ -67,6 +64,7 @@ def run(
             _run_stages(execution, checked, inputs)
         finally:
             forget_bases()
+            open_positions.cache_clear()
     return RunResult(checked.out)
 
 
@@ -79,20 +77,20 @@ def plan(config: ConfigPath | RunSettings | None = None, **settings: Unpack[RunK
 
 def _run_stages(execution: Execution, settings: RunSettings, inputs: Inputs) -> None:
     folder, stages = execution.folder, execution.stages
-    store = provide_store(execution, settings)
+    store = provide_store(execution, settings, inputs.genotypes)
     annotations, regions = place_inputs(settings, inputs, store)
     seconds_a_trait = _PYTHON_SECONDS_A_TRAIT + _PYTHON_SECONDS_A_TEST * store.n_variants
     stages.expect(len(inputs.designs) * seconds_a_trait)
-    space = _surveyed_workspace(execution, settings, store, inputs.male)
+    mapping = (map_cross if inputs.is_cross else map_genotypes)(execution, settings, inputs, store)
+    space = mapping.space
     stages.expect(len(inputs.designs) * _PYTHON_SECONDS_A_TRAIT * (len(space.segments()) - 1))
     annotation_keys = save_annotations(space.shelf("annotations"), annotations)
-    traits, unusable = store_designs(space, inputs.designs)
+    traits, unusable = store_designs(space, inputs.designs, mapping.direction)
     unusable = inputs.unusable | unusable
     require_a_trait(len(traits), unusable)
-    is_chosen = _chosen_kinship(settings) is None
-    decisions = announce_choices(space.survey, traits, unusable, is_chosen)
+    decisions = announce_choices(space.survey, traits, unusable, mapping.choices)
     decisions["losses"] = announce_losses(inputs.counts, store, annotations)
-    execution.record |= {"survey": space.survey_key, **decisions}
+    execution.record |= {"survey": space.survey_key, **decisions, **mapping.facts}
     identity = {
         "version": __version__,
         "genotypes": store.digest,
@@ -100,6 +98,8 @@ def _run_stages(execution: Execution, settings: RunSettings, inputs: Inputs) -> 
         **annotation_keys,
         **settings.affecting("loci"),
         "loco": space.loco,
+        "unit": store.unit,
+        **mapping.identity,
     }
     keys = [trait.key for trait in traits]
     results_key = content_key(identity, list(map(asdict, traits)), repr(regions), decisions)
@@ -107,46 +107,19 @@ def _run_stages(execution: Execution, settings: RunSettings, inputs: Inputs) -> 
         execution.discard([*SUMMARIES, f"{WORK}/{INDEX}"])
     remove_other_scans(folder, keys)
     fit_models(space, stages, traits, settings.kinship_file)
-    scan_genome(space, stages, traits, settings.associations)
-    searches = search_genome(space, stages, traits, settings.alpha)
+    searches = mapping.search(traits)
     loci = _keyed_loci(space, searches, regions, identity)
     wholes = (search for search in searches if not search.trait.sites)
     entries = [TraitEntry(search.trait.key, search.row, search.near_misses) for search in wholes]
-    index = Index(
-        identity, list(store.chromosomes), entries, [_entry(*item) for item in loci.items()]
-    )
+    chromosomes = list(space.sites.chromosomes)
+    index = Index(identity, chromosomes, entries, [_entry(*item) for item in loci.items()])
     Results(folder).write_index(index)
-    errors = fine_map(folder, stages, GenotypeLoci(space), loci, annotation_keys, settings)
+    errors = fine_map(folder, stages, mapping.source, loci, annotation_keys, settings)
     index = replace(index, loci=[replace(e, error=errors.get(e.key)) for e in index.loci])
     execution.record["counts"] = inputs.counts
     in_use = [space.kinship_key, *annotation_keys.values(), *loci, *(s.key for s in searches)]
     execution.keep_only([*in_use, *(trait.design_name for trait in traits)])
     publish(execution, index, results_key, settings.report)
-
-
-def _surveyed_workspace(
-    execution: Execution, settings: RunSettings, store: GenotypeStore, male: Floats
-) -> Workspace:
-    folder = execution.folder
-    filters = Filters(settings.min_maf, settings.min_carriers, settings.max_missing)
-    request = Request(store, filters, _chosen_kinship(settings), male)
-    survey = survey_panel(folder.work / SURVEYS, execution.stages, request)
-    files = kinship_files(settings.kinship_file) if settings.kinship_file else []
-    source = [file_key(url) for url in files] or (
-        survey.kinship == "none",
-        survey.scans_with_kinship,
-        filters.min_maf,
-        filters.max_missing,
-    )
-    single = {c: [own.is_halved, content_key(own.samples)] for c, own in survey.single.items()}
-    kinship_key = content_key(store.digest, source, single, survey.is_sex_inferred)
-    return Workspace(folder, store.url, kinship_key, filters, survey.kinship == "loco", request.key)
-
-
-def _chosen_kinship(settings: RunSettings) -> Kinship | None:
-    if settings.kinship is not None:
-        return "none" if settings.kinship_file is None else "supplied"
-    return None if settings.loco is None else "loco" if settings.loco else "genome"
 
 
 def _keyed_loci(

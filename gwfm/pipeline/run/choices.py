@@ -23,17 +23,19 @@ _KINSHIP = {
 }
 
 
+def kinship_choice(survey: Survey) -> list[str]:
+    """For a run that left the kinship to gwfm."""
+    return [_KINSHIP[survey.kinship]] if survey.kinship in _KINSHIP else []
+
+
 def announce_choices(
-    survey: Survey, traits: Sequence[Trait], unusable: Mapping[str, str], is_chosen: bool
+    survey: Survey, traits: Sequence[Trait], unusable: Mapping[str, str], others: list[str]
 ) -> Record:
-    """Log them, and return their part of run.json. `is_chosen`: the kinship was left to gwfm."""
-    kinship = [_KINSHIP[survey.kinship]] if is_chosen and survey.kinship in _KINSHIP else []
-    choices = [*kinship, *_sex(survey), *_replicates(traits), *_kinds_of_site(traits)]
-    is_doubtful = bool(kinship) and survey.structure.is_regional
+    """Log them, and return their part of run.json."""
+    choices = [*others, *_sex(survey), *_replicates(traits), *_kinds_of_site(traits)]
     for choice in choices:
-        log.log(
-            logging.WARNING if is_doubtful and choice in kinship else logging.INFO, "%s", choice
-        )
+        is_doubtful = choice in _KINSHIP.values() and survey.structure.is_regional
+        log.log(logging.WARNING if is_doubtful else logging.INFO, "%s", choice)
     for name, reason in unusable.items():
         log.warning("%s is not analysed. %s", name, reason)
     return {

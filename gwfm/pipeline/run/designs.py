@@ -36,17 +36,18 @@ class _Analysis:
 
 
 def store_designs(
-    space: Workspace, designs: Mapping[str, Design]
+    space: Workspace, designs: Mapping[str, Design], direction: Ints | None = None
 ) -> tuple[list[Trait], dict[str, str]]:
     """Give each analysis its key and its basis, and say why any trait cannot have one.
 
-    One that an earlier run began keeps its basis.
+    One that an earlier run began keeps its basis. `direction` is each sample's in a cross, where
+    it decides the X that a sample can have.
     """
     shelf, survey = space.shelf("designs"), space.survey
     analyses, unusable = [], {}
     for name, design in designs.items():
         try:
-            analyses += _analyses(name, _with_sex(design, survey), survey)
+            analyses += _analyses(name, _with_sex(design, survey, direction), survey)
         except InputError as error:
             unusable[name] = str(error)
     earlier = {name.split("-")[0]: name for name in shelf.names()}
@@ -88,18 +89,24 @@ def _plan_bases(space: Workspace, analyses: list[_Analysis]) -> list[Ints]:
         sets = [planned[index] for index in sharing]
         shared = share_bases(sets, space.store.n_variants, len(space.segments()))
         for index, samples in zip(sharing, shared, strict=True):
-            planned[index] = samples
+            if len(planned[index]) >= space.least_present * len(samples):
+                planned[index] = samples
     return planned
 
 
-def _with_sex(design: Design, survey: Survey) -> Design:
+def _with_sex(design: Design, survey: Survey, direction: Ints | None = None) -> Design:
     """Where there are sex chromosomes, a difference between the sexes must not pass for a locus."""
     if survey.male is None:
         return design
     male = survey.male[design.samples]
     if design.male is not None:
         male = np.where(np.isnan(design.male), male, design.male)
-    wider = np.column_stack([design.covariates, male == 1, np.isnan(male), design.values])
+    strata = [
+        male == 1,
+        np.isnan(male),
+        *(() if direction is None else [direction[design.samples]]),
+    ]
+    wider = np.column_stack([design.covariates, *strata, design.values])
     is_new = np.append(True, independent_columns(unit_columns(wider[:, 1:])))
     # A trait that is sex itself is a search for what determines it.
     return replace(design, covariates=wider[:, is_new][:, :-1]) if is_new[-1] else design

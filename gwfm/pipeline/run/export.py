@@ -46,13 +46,18 @@ def export(run: PathLike, locus: str, out: PathLike | None = None) -> ExportedLo
     require_undamaged(folder, ignoring_tables=True)
     index = Results(folder).index()
     entry = _find(index, locus, folder)
+    if "founders" in index.identity:
+        raise InputError(
+            f"{folder.url} is a run on a cross. Its loci have an effect for each founder, which no "
+            "z-scores and LD can hold. Use variants.tsv and founder_effects.tsv."
+        )
     if entry.source is not None:
         folder = RunFolder(entry.source)
         require_undamaged(folder, ignoring_tables=True)
     space = _workspace(folder, index)
     (search,) = read_searches(space, [entry.search_key])
     placed = locus_at(space, search, Region(entry.chrom, entry.start, entry.end))
-    whitened = GenotypeLoci(space).whiten(placed)
+    whitened = GenotypeLoci(space).scores(placed)
     forget_bases()
     if not 0 < len(whitened.z) <= MAX_EXPORTED_VARIANTS:
         raise InputError(

@@ -67,7 +67,8 @@ def _fine_map_batch(
     errors = {}
     for key, locus in sorted(batch, key=lambda item: item[1].search_key):
         try:
-            result = gene_posterior.locus_result(locus, source.whiten(locus), annotations, settings)
+            whitened = source.whiten(locus, annotations, settings)
+            result = gene_posterior.locus_result(locus, whitened, annotations, settings)
             Results(folder).write_locus(key, result)
         except Exception as error:
             # Whatever went wrong, it must not cost the other loci.

@@ -1,18 +1,16 @@
 """From a whitened locus to its rows of loci.tsv, genes.tsv and variants.tsv."""
 
 import math
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from gwfm.config.run import RunSettings
 from gwfm.errors import some
-from gwfm.finemapping.genes.assignment import GeneShares, assign_genes
+from gwfm.finemapping.genes.assignment import GeneShares
 from gwfm.finemapping.ld import UnitVectors
 from gwfm.finemapping.locus import LocusPosterior, finemap_locus
-from gwfm.lmm.overview import neg_log10_p
-from gwfm.lmm.wald import p_value, score_threshold
+from gwfm.lmm.wald import p_value
 from gwfm.pipeline.core.annotations import Annotations
 from gwfm.pipeline.run.loci import Locus
 from gwfm.pipeline.run.locus_source import WhitenedLocus
@@ -23,104 +21,73 @@ _LEFT_BY_A_MAJOR_GENE = 0.5
 
 
 def locus_result(
-    locus: Locus, whitened: WhitenedLocus, annotations: Annotations, settings: RunSettings
+    locus: Locus, whitened: WhitenedLocus | None, annotations: Annotations, settings: RunSettings
 ) -> Row:
     region = locus.region
-    row = {"trait": locus.trait.name, "locus": locus.id, "chrom": region.chrom}
-    place = {**row, "start": region.start, "end": region.end, "n_variants": len(whitened.z)}
-    if not len(whitened.z):
-        empty = {"n_genes": 0, "set_size": 0, "notes": "no variant passed the filters"}
-        return {
-            "locus": {**place, **empty, "method": "none"},
-            "genes": {},
-            "variants": {},
-            "details": {},
-        }
-    variants = whitened.variants.to_pydict()
-    lead, signal = _lead(locus, whitened)
-    shares = _shares(region.chrom, variants, whitened, annotations, settings)
-    shares, gene_notes = _within_reach(shares, region.chrom, variants, lead, annotations)
+    place: Row = {"trait": locus.trait.name, "locus": locus.id, "chrom": region.chrom}
+    place |= {"start": region.start, "end": region.end, "unit": locus.unit}
+    if whitened is None:
+        empty = {"n_variants": 0, "n_genes": 0, "set_size": 0, "method": "none"}
+        row = {**place, **empty, "notes": "no variant passed the filters"}
+        return {"locus": row, "genes": {}, "variants": {}, "details": {}}
+    shares, gene_notes = _within_reach(whitened, region.chrom, annotations)
     genes = annotations.columns_of(shares.genes)
-    threshold = locus.threshold * locus.trait.alpha_share
     posterior = finemap_locus(
         whitened.z,
         UnitVectors(whitened.rows),
         settings,
         df=whitened.df if settings.residual_variance == "unknown" else None,
         genome_variants=locus.genome_variants,
-        priors=annotations.priors_of(variants["variant"]),
+        priors=whitened.priors,
         shares=shares.shares,
         candidates=genes.get("candidate"),
-        significant_z=score_threshold(threshold, whitened.df) if locus.own else None,
+        significant_z=whitened.significant_z,
     )
-    strength = neg_log10_p(whitened.scan_z, locus.trait.df)
-    p = p_value(-strength * np.log(10))
+    listing = whitened.listing(posterior)
+    variants, lead, signal = dict(listing.columns), listing.lead, next(iter(locus.own), None)
+    log_p = variants.pop("log_p")
+    variants |= {"p": p_value(log_p), "neg_log10_p": -log_p / np.log(10)}
+    in_set = variants["position"][variants["in_set"]]
     summary = {
+        "n_variants": len(log_p),
         "lead_variant": variants["variant"][lead],
-        "lead_position": variants["position"][lead],
-        "lead_p": float(p[lead]),
+        "lead_position": int(variants["position"][lead]),
+        "lead_p": float(variants["p"][lead]),
         "adjusted_p": signal and float(p_value(np.asarray(locus.log_p(signal)))),
         "environments": ", ".join(locus.trait.sites) or None,
-        "mode": signal and Effect(**signal["effect"]).mode,
+        "mode": Effect(**signal["effect"]).mode if signal and "effect" in signal else None,
         "n_genes": len(shares.genes),
         "expected_signals": float(posterior.expected_signals),
         "no_signal_probability": float(posterior.signal_count_probability[0]),
         "set_size": int(np.count_nonzero(posterior.gene_in_set)),
         "set_probability": float(posterior.gene_set_probability),
         "outside_probability": float(posterior.outside_probability),
-        "variant_set_size": int(np.count_nonzero(posterior.variant_in_set)),
+        "variant_set_size": len(in_set),
+        "interval_start": int(in_set.min()),
+        "interval_end": int(in_set.max()),
         "method": posterior.method,
         "sampling_error": float(posterior.error),
         "notes": "; ".join(
             [*gene_notes, *posterior.notes, *_rival_notes(locus), *_tagging_notes(locus)]
         ),
     }
-    variant_columns = {
-        "frequency": whitened.frequency,
-        "z": whitened.z,
-        "p": p,
-        "neg_log10_p": strength,
-        "lead_r2": np.minimum(np.square(whitened.rows @ whitened.rows[lead]), 1),
-        "probability": posterior.variant_probability,
-        "signal": posterior.variant_signal,
-        "in_set": posterior.variant_in_set,
-    }
     return {
-        "locus": {**place, **summary},
+        "locus": {**place, **summary, **listing.facts},
         "genes": _gene_columns(genes, shares, posterior),
-        "variants": {**variants, **_as_lists(variant_columns)},
+        "variants": _as_lists(variants),
         "details": _details(locus, whitened, shares, posterior),
+        **listing.extras,
     }
-
-
-def _shares(
-    chrom: str,
-    variants: Row,
-    whitened: WhitenedLocus,
-    annotations: Annotations,
-    settings: RunSettings,
-) -> GeneShares:
-    if annotations.links is not None:
-        return annotations.mapped_shares(variants["variant"], chrom)
-    rows = annotations.genes_on(chrom)
-    shares = assign_genes(
-        settings.assignment,
-        np.array(variants["position"]),
-        annotations.gene_columns["start"][rows],
-        annotations.gene_columns["end"][rows],
-        UnitVectors(whitened.rows),
-        whitened.z,
-    )
-    return replace(shares, genes=rows[shares.genes])
 
 
 def _within_reach(
-    shares: GeneShares, chrom: str, variants: Row, lead: int, annotations: Annotations
+    whitened: WhitenedLocus, chrom: str, annotations: Annotations
 ) -> tuple[GeneShares, list[str]]:
     """The nearest gene of a variant is not its gene if the annotation ends megabases short."""
+    shares, lead = whitened.shares, whitened.lead
     if annotations.links is not None or not len(annotations.genes):
         return shares, []
-    positions = np.array(variants["position"])
+    positions = whitened.variants["position"].to_numpy()
     lost = annotations.out_of_reach(chrom, positions)
     if not lost.any():
         return shares, []
@@ -138,14 +105,6 @@ def _within_reach(
         f"no gene is named, as --genes does not cover this locus ({cause}): check that it is "
         "whole, and has the genotypes' build and chromosome numbers"
     ]
-
-
-def _lead(locus: Locus, whitened: WhitenedLocus) -> tuple[int, Row | None]:
-    """The first signal found here, or else the strongest variant."""
-    for signal in locus.own:
-        if len(found := np.flatnonzero(whitened.store_rows == signal["lead"])):
-            return int(found[0]), signal
-    return int(np.argmax(np.abs(whitened.scan_z).round(3))), None
 
 
 def _rival_notes(locus: Locus) -> list[str]:

@@ -3,14 +3,17 @@
 import numpy as np
 
 from gwfm.arrays import Flags, Floats
+from gwfm.config.run import RunSettings
 from gwfm.errors import GwfmError
 from gwfm.lmm.filters import Verdict
 from gwfm.lmm.genotypes import centred, row_squares
 from gwfm.lmm.model import TraitModel
+from gwfm.pipeline.core.annotations import Annotations
 from gwfm.pipeline.core.batches import reads
 from gwfm.pipeline.run.loci import Locus
 from gwfm.pipeline.run.locus_source import MAX_LOCUS_VARIANTS, WhitenedLocus
 from gwfm.pipeline.run.search import lead_codes
+from gwfm.pipeline.run.variant_loci import VariantScores, variant_locus
 from gwfm.pipeline.run.workspace import Segment, Workspace
 from gwfm.signals.modes import Effect, coded_as_leads
 from gwfm.signals.tempering import tempering
@@ -34,7 +37,12 @@ class GenotypeLoci:
             self._leads = model.whiten(lead_codes(self._space, locus.search_key))[0]
         return model if self._leads is None else model.given(self._leads[locus.given])
 
-    def whiten(self, locus: Locus) -> WhitenedLocus:
+    def whiten(
+        self, locus: Locus, annotations: Annotations, settings: RunSettings
+    ) -> WhitenedLocus | None:
+        return variant_locus(locus, self.scores(locus), annotations, settings)
+
+    def scores(self, locus: Locus) -> VariantScores:
         if len(locus.rows) > MAX_LOCUS_VARIANTS:
             raise GwfmError(
                 f"it spans {len(locus.rows):,} variants, and the limit is {MAX_LOCUS_VARIANTS:,}. "
@@ -60,7 +68,7 @@ class GenotypeLoci:
             filled += len(whitened)
         # Summed row by row, identical variants get identical scores, as BLAS does not promise.
         z = np.einsum("vs,s->v", rows[:filled], model.residual)
-        return WhitenedLocus(
+        return VariantScores(
             variants=store.variants(locus.rows.start, locus.rows.stop).filter(kept),
             store_rows=locus.rows.start + np.flatnonzero(kept),
             frequency=scores.frequency[kept],

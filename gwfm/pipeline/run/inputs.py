@@ -24,6 +24,7 @@ from gwfm.io.samples.kinship import kinship_files, open_kinship
 from gwfm.io.samples.phenotypes import Study
 from gwfm.pipeline.core.annotations import Annotations, annotate_store, require_genotyped
 from gwfm.pipeline.core.study import read_annotation, read_phenotypes
+from gwfm.pipeline.crosses.study import check_settings, is_cross
 from gwfm.pipeline.run.locus_source import MAX_LOCUS_VARIANTS
 from gwfm.store.genotypes.reader import GenotypeStore
 from gwfm.store.genotypes.source import GenotypeSource, Samples
@@ -48,6 +49,7 @@ class Inputs:
     candidates: list[str] | None
     counts: dict[str, int]
     fingerprints: dict[str, Any]
+    is_cross: bool
 
 
 def read_inputs(settings: RunSettings) -> Inputs:
@@ -55,6 +57,7 @@ def read_inputs(settings: RunSettings) -> Inputs:
     read = problems.attempt
     header = read(lambda urls: open_genotypes(urls, settings.positions), settings.genotypes)
     study = read(lambda genotypes: _read_study(settings, genotypes), header)
+    read(lambda genotypes: check_settings(settings, genotypes), header)
     if header is None:
         for table in (settings.phenotypes, settings.covariates, settings.kinship_file):
             read(fingerprint, table)
@@ -93,6 +96,7 @@ def read_inputs(settings: RunSettings) -> Inputs:
         candidates=candidates,
         counts=counts,
         fingerprints=fingerprints,
+        is_cross=is_cross(settings, header),
     )
 
 
@@ -123,9 +127,10 @@ def place_inputs(
         problems.add("--loco needs genotypes on two chromosomes or more. Drop it.")
     with problems.collect():
         if inputs.regions is not None:
-            regions = _occupied(
-                _relabel(inputs.regions, list(store.chromosomes), settings), store, settings
-            )
+            regions = _relabel(inputs.regions, list(store.chromosomes), settings)
+            _check_unit(settings, store)
+            # A cross's founders are known between its markers too.
+            regions = regions if inputs.is_cross else _occupied(regions, store, settings)
     with problems.collect():
         listed = inputs.candidates
         candidates = None if listed is None else (listed, str(settings.candidate_genes))
@@ -140,14 +145,31 @@ def place_inputs(
     return annotations, regions
 
 
+def _check_unit(settings: RunSettings, store: GenotypeStore) -> None:
+    if settings.loci is not None and store.unit != "bp":
+        raise InputError(f"{settings.loci} is in bases, and the map in centimorgans. Use --region.")
+    if settings.region and settings.region.strip().lower().endswith("cm") != (store.unit != "bp"):
+        example = "1:20-40Mb" if store.unit == "bp" else "1:20-40cM"
+        raise InputError(f"--region must be in the map's unit, {store.unit}, such as {example}.")
+
+
 def _other_files(settings: RunSettings) -> list[str]:
-    names = ("phenotypes", "covariates", "genes", "loci", "gene_map", "priors", "candidate_genes")
-    urls = [url for name in names if (url := getattr(settings, name))]
+    names: tuple[str, ...] = (
+        "phenotypes",
+        "covariates",
+        "genes",
+        "loci",
+        "gene_map",
+        "priors",
+        "candidate_genes",
+    )
+    names += ("founders", "genetic_map", "cross_info", "founder_variants")
+    urls = [url for name in names if isinstance(url := getattr(settings, name), str)]
     return urls + (kinship_files(settings.kinship_file) if settings.kinship_file else [])
 
 
 def _read_study(settings: RunSettings, genotypes: GenotypeSource) -> Study:
-    study = read_phenotypes(settings, genotypes.samples, settings.trait)
+    study = read_phenotypes(settings, genotypes, settings.trait)
     if settings.kinship_file is None:
         return study
     samples = genotypes.samples

@@ -8,9 +8,8 @@ import numpy as np
 from gwfm.arrays import Floats, Ints
 from gwfm.errors import InputError
 from gwfm.io.samples.kinship import KinshipFile, open_kinship
-from gwfm.lmm.kinship import KinshipSum
 from gwfm.panel.agreement import confirmed_share
-from gwfm.pipeline.core.batches import reads, split
+from gwfm.pipeline.core.batches import split
 from gwfm.pipeline.core.stages import Stages
 from gwfm.pipeline.core.work import Item, run_missing
 from gwfm.pipeline.run.survey_stage import evenly, standardised_markers
@@ -43,11 +42,9 @@ def plan_kinship(space: Workspace, needed: Ints, supplied: str | None) -> tuple[
 def make_kinship(
     space: Workspace, stages: Stages, kinship: Item, samples: Ints, supplied: str | None
 ) -> None:
-    store = space.store
+    n_sites = space.sites.n_variants
     size = max(_MIN_PART_VARIANTS, _PART_VARIANTS_PER_SAMPLE * len(samples))
-    stretches = split(
-        range(store.n_variants), min(2 * -(-store.n_variants // (2 * size)), _MAX_PARTS)
-    )
+    stretches = split(range(n_sites), min(2 * -(-n_sites // (2 * size)), _MAX_PARTS))
     parts = {kinship.beside(f"part{rows.start}"): rows for rows in stretches}
     if kinship.exists():
         log.info("Kinship: reusing the stored matrix")
@@ -64,30 +61,23 @@ def make_kinship(
 def kinship_among(space: Workspace, kinship: Item, samples: Ints, segment: Segment) -> Floats:
     """The lower triangle of K for `samples`, without the segment's variants if it is left out."""
     stored = kinship.read()
-    lower, n_variants = stored.pop("lower"), int(stored["n_variants"])
+    lower, n_variants = stored.pop("lower"), float(stored["n_variants"])
     if len(samples) < len(stored["samples"]):
         chosen = np.searchsorted(stored["samples"], samples)
         lower = np.take(np.take(lower, chosen, axis=0), chosen, axis=1)
     if segment.left_out:
-        own = _sum(space, samples, segment.rows)
+        own = space.kinship_sum(samples, segment.rows)
         lower -= own.lower
         n_variants -= own.n_variants
-    if n_variants == 0:
+    if n_variants < 1e-6:
         fix = "Drop --loco" if segment.left_out else "Check --min-maf and --max-missing"
         raise InputError(f"No variant is left to estimate kinship from. {fix}.")
     lower /= n_variants
     return lower
 
 
-def _sum(space: Workspace, samples: Ints, rows: range) -> KinshipSum:
-    total = KinshipSum(samples, space.filters.min_maf, space.filters.max_missing)
-    for piece in reads(rows, space.store.n_samples):
-        total.add(space.dosages(piece.start, piece.stop))
-    return total
-
-
 def _sum_part(space: Workspace, samples: Ints, rows: range, part: Item) -> None:
-    total = _sum(space, samples, rows)
+    total = space.kinship_sum(samples, rows)
     part.write(lower=total.lower, n_variants=total.n_variants)
 
 
@@ -97,7 +87,9 @@ def _sum_parts(samples: Ints, parts: list[Item], kinship: Item) -> None:
         for name, values in part.read().items():
             total[name] += values
     kinship.write(samples=samples, **total)
-    log.info("Kinship of %d samples from %d variants", len(samples), total["n_variants"])
+    log.info(
+        "Kinship of %d samples, from the variance of %d variants", len(samples), total["n_variants"]
+    )
 
 
 def _convert(space: Workspace, samples: Ints, supplied: str, kinship: Item) -> None:

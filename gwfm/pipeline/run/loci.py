@@ -3,17 +3,19 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 
 from gwfm.io.annotation.regions import Region
 from gwfm.pipeline.run.search import Search
 from gwfm.pipeline.run.workspace import WHOLE_GENOME, Segment, Trait, Workspace
 from gwfm.signals.search import signal_limit
+from gwfm.store.genotypes.source import in_unit
 from gwfm.store.runs.results import Row
 
 
 @dataclass(frozen=True)
 class Locus:
-    """`own` are its signals. `given` indexes the trait's other signals, which become covariates.
+    """`own` are its signals. `given` indexes the codes of the trait's other signals, as covariates.
 
     Without them a strong neighbour would leak into the locus, and any strong effect elsewhere
     would count as noise. `segment` and `h` give the model in which it is significant, at
@@ -30,6 +32,7 @@ class Locus:
     segment: Segment
     h: float | None
     threshold: float
+    unit: str
 
     def log_p(self, signal: Row) -> float:
         """A signal's, allowing for the other analyses of its trial."""
@@ -37,7 +40,8 @@ class Locus:
 
     @property
     def id(self) -> str:
-        return f"{self.trait.name}:{self.region.chrom}:{self.region.start}-{self.region.end}"
+        start, end = (in_unit(each, self.unit) for each in (self.region.start, self.region.end))
+        return f"{self.trait.name}:{self.region.chrom}:{start}-{end}"
 
 
 def merged(regions: Sequence[Region], chromosomes: Sequence[str]) -> list[Region]:
@@ -73,11 +77,11 @@ def _loci_of(space: Workspace, search: Search, regions: list[Region] | None) -> 
     if regions is None:
         regions = [Region(s["chrom"], s["start"], s["end"]) for s in search.signals]
     regions = [replace(r, trait="") for r in regions if r.trait in ("", search.trait.name)]
-    return [locus_at(space, search, r) for r in merged(regions, list(space.store.chromosomes))]
+    return [locus_at(space, search, r) for r in merged(regions, list(space.sites.chromosomes))]
 
 
 def locus_at(space: Workspace, search: Search, region: Region) -> Locus:
-    rows = space.store.rows_in(region.chrom, region.start, region.end)
+    rows = space.sites.rows_in(region.chrom, region.start, region.end)
     signals = search.signals
     own = [signal for signal in signals if signal["lead"] in rows]
 
@@ -93,9 +97,21 @@ def locus_at(space: Workspace, search: Search, region: Region) -> Locus:
         if not may_lie_here(signal) and (needs_loco or not signal.get("needs_loco"))
     ]
     strongest = sorted(elsewhere, key=lambda index: signals[index]["log_p"])
-    given = sorted(strongest[: signal_limit(search.trait.df)])
+    bounds = [0, *accumulate(signal.get("n_codes", 1) for signal in signals)]
+    chosen = sorted(strongest[: signal_limit(search.trait.df)])
+    given = [code for index in chosen for code in range(bounds[index], bounds[index + 1])]
     h = search.h.get(segment.name)
     n_tested, threshold = search.row["n_tested"], search.row["threshold"]
     return Locus(
-        search.trait, search.key, n_tested, region, rows, own, given, segment, h, threshold
+        search.trait,
+        search.key,
+        n_tested,
+        region,
+        rows,
+        own,
+        given,
+        segment,
+        h,
+        threshold,
+        space.store.unit,
     )

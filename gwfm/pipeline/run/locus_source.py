@@ -1,30 +1,60 @@
 """The seam between a study's data and fine-mapping: whatever can give a locus's z and LD."""
 
-from dataclasses import dataclass
-from typing import Protocol
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import Any, Protocol
 
 import pyarrow as pa
+from numpy.typing import NDArray
 
-from gwfm.arrays import Floats, Ints
+from gwfm.arrays import Floats
+from gwfm.config.run import RunSettings
+from gwfm.finemapping.genes.assignment import GeneShares
+from gwfm.finemapping.locus import LocusPosterior
+from gwfm.pipeline.core.annotations import Annotations
 from gwfm.pipeline.run.loci import Locus
+from gwfm.store.runs.results import Row
 
 MAX_LOCUS_VARIANTS = 100_000
 
 
 @dataclass(frozen=True)
-class WhitenedLocus:
-    """The tested variants, whose LD is `rows` rows'. `scan_z` is given no other locus."""
+class Listing:
+    """A locus's rows of variants.tsv, with `log_p` for their p, and which of them is the `lead`.
+
+    `facts` join its row of loci.tsv, and `extras` are further tables.
+    """
+
+    columns: dict[str, NDArray[Any]]
+    lead: int
+    facts: Row = field(default_factory=dict)
+    extras: Row = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class WhitenedLocus(ABC):
+    """The enumerator's columns: their places, their scores, and unit `rows` that give their LD.
+
+    `significant_z` is the least score that would have made it a locus, if it has a signal.
+    """
 
     variants: pa.Table
-    store_rows: Ints
-    frequency: Floats
-    scan_z: Floats
     z: Floats
     rows: Floats
     df: int
+    priors: Floats | None
+    shares: GeneShares
+    lead: int
+    significant_z: float | None
+
+    @abstractmethod
+    def listing(self, posterior: LocusPosterior) -> Listing: ...
 
 
 class LocusSource(Protocol):
     """It goes into tasks, so it holds only paths until it is used. Loci come trait by trait."""
 
-    def whiten(self, locus: Locus) -> WhitenedLocus: ...
+    def whiten(
+        self, locus: Locus, annotations: Annotations, settings: RunSettings
+    ) -> WhitenedLocus | None:
+        """None if the locus has nothing to test."""

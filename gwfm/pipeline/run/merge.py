@@ -26,6 +26,8 @@ _INPUTS = {
     "genes": "genes or candidate genes",
     "links": "gene maps",
     "priors": "priors",
+    "founders": "founders, maps or cross types",
+    "founder_variants": "founder variants",
 }
 
 
@@ -63,6 +65,7 @@ def merge(
         else:
             settings |= {"out": target.url, "trait": [], "region": None, "loci": None}
             execution.record["runs"] = [folder.url for folder in folders]
+            execution.record["cross"] = records[0].get("cross")
             for kind in ("choices", "losses"):
                 sentences = (each for record in records for each in record.get(kind, ()))
                 execution.record[kind] = list(dict.fromkeys(sentences))

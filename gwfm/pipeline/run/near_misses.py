@@ -8,23 +8,24 @@ from gwfm.arrays import Floats
 from gwfm.lmm.filters import Verdict
 from gwfm.lmm.scan import Scores
 from gwfm.lmm.wald import p_value, score_log_p, score_threshold
-from gwfm.pipeline.run.workspace import Trait, Workspace
+from gwfm.pipeline.run.workspace import Sites, Trait, Workspace
 from gwfm.signals.search import Part, SignalSearch
 from gwfm.signals.span import marker_gap
 from gwfm.store.runs.results import Row
 
-_CLOSE_FACTOR = 10
+CLOSE_FACTOR = 10
 _MOST_PEAKS = 1000
 _PEAKS_IN_A_GAP = 4
-_CLOSE = "just short of the threshold"
+CLOSE = "just short of the threshold"
 _WALD_ONLY = "it passes a Wald test, but falls just short in the exact one"
-_FURTHER = "short of the stricter threshold for a further signal"
+FURTHER = "short of the stricter threshold for a further signal"
 _FEW_CARRIERS = "too few samples carry its rarer allele"
 _UNPLACED = "it has no position"
 _EXPLAINED = "explained by the trait's other signals"
-_SHAPE = "it rests on a few samples, or on the trait's skew"
+SHAPE = "it rests on a few samples, or on the trait's skew"
 _KINSHIP = "explained by the samples' likeness across the region"
-_OUTSIDE = "significant, but outside the regions given"
+BACKGROUND = "significant without kinship, but many small effects could explain it"
+OUTSIDE = "significant, but outside the regions given"
 
 
 def near_miss_rows(
@@ -32,7 +33,7 @@ def near_miss_rows(
 ) -> list[Row]:
     """The signals are among them, for a run on regions. A table leaves out what lies in a locus."""
     store, threshold, parts = space.store, search.threshold.p, list(parts)
-    close = min(_CLOSE_FACTOR * threshold, 0.01)
+    close = min(CLOSE_FACTOR * threshold, 0.01)
     rows = np.flatnonzero(np.abs(scores.z) > score_threshold(close, trait.df))
     strengths = np.zeros(len(scores.z))
     strengths[rows] = score_log_p(scores.z[rows], trait.df)
@@ -47,16 +48,17 @@ def near_miss_rows(
         assert signal.span is not None
         start = signal.part.start
         strengths[start + signal.span.first : start + signal.span.last + 1] = 0
-        peaks.append((start + signal.found.row, signal.found.log_p, _OUTSIDE))
+        peaks.append((start + signal.found.row, signal.found.log_p, OUTSIDE))
     reach = marker_gap(search.n_tested) // _PEAKS_IN_A_GAP
     for row in _peaks(strengths, [*store.chromosomes.values()], reach):
         peaks.append((row, strengths[row], _reason(row, strengths[row], scores, search, parts)))
-    described = []
-    for row, strength, reason in sorted(peaks):
-        variant = store.variants(row, row + 1).to_pylist()[0]
-        place = {name: variant[name] for name in ("chrom", "position", "variant")}
-        described.append({**place, "p": float(p_value(np.asarray(strength))), "reason": reason})
-    return described
+    return [peak_row(store, *peak) for peak in sorted(peaks)]
+
+
+def peak_row(sites: Sites, row: int, log_p: float, reason: str) -> Row:
+    variant = sites.variants(row, row + 1).to_pylist()[0]
+    place = {name: variant[name] for name in ("chrom", "position", "variant")}
+    return {**place, "p": float(p_value(np.asarray(log_p))), "reason": reason}
 
 
 def _peaks(strengths: Floats, chromosomes: list[range], reach: int) -> list[int]:
@@ -87,11 +89,11 @@ def _reason(
     if search.signals and reach < 0.5:
         return _EXPLAINED
     if strength > limit:
-        return _CLOSE
+        return CLOSE
     if search.threshold.by_wald and (found is None or found.plain_log_p > limit):
         return _KINSHIP
     if found is None:
-        return _EXPLAINED if search.signals and reach < 1 else _SHAPE
+        return _EXPLAINED if search.signals and reach < 1 else SHAPE
     if found.log_p < limit:
-        return _FURTHER if reach > 0.9 else _EXPLAINED
-    return _SHAPE if found.plain_log_p < limit and found.discount < 0.9 else _WALD_ONLY
+        return FURTHER if reach > 0.9 else _EXPLAINED
+    return SHAPE if found.plain_log_p < limit and found.discount < 0.9 else _WALD_ONLY

@@ -7,7 +7,9 @@ import numpy as np
 from gwfm.cluster.memory import available_memory
 from gwfm.config.run import RunSettings
 from gwfm.errors import InputError
+from gwfm.io.crosses.cross import CrossSource
 from gwfm.pipeline.core.batches import rows_per_read
+from gwfm.pipeline.crosses.founders import MOST_POSITIONS
 from gwfm.pipeline.run.inputs import Inputs
 from gwfm.pipeline.run.scan import SCORES_PER_TASK
 
@@ -21,6 +23,7 @@ _BYTES_PER_PAIR = 16
 # Copies of a block of genotypes, and of a task's scores, that are alive at once.
 _BYTES_PER_GENOTYPE = 20
 _BYTES_PER_SCORE = 60
+_USUAL_FOUNDERS, _POSITIONS_IN_GAPS = 8, 2000
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,14 @@ class Plan:
         )
 
 
+def _rotated_positions_bytes(inputs: Inputs, n_samples: int) -> int:
+    """A cross's scan holds every founder's dosage at every position."""
+    source = inputs.genotypes
+    n_founders = len(source.cross.founders) if isinstance(source, CrossSource) else _USUAL_FOUNDERS
+    n_positions = min(source.n_variants or MOST_POSITIONS, MOST_POSITIONS) + _POSITIONS_IN_GAPS
+    return 4 * n_founders * n_positions * n_samples * inputs.is_cross
+
+
 def make_plan(settings: RunSettings, inputs: Inputs) -> Plan:
     """Refuses a run that is past the limit on samples, or cannot fit in this machine."""
     memory = available_memory()
@@ -76,12 +87,14 @@ def make_plan(settings: RunSettings, inputs: Inputs) -> Plan:
     n_samples = int(analysed.sum())
     if n_samples > MAX_SAMPLES:
         raise InputError(
-            f"{settings.phenotypes}: {n_samples:,} samples have a trait, and the limit is "
-            f"{MAX_SAMPLES:,}. Analyse a subset, or give summary statistics to `gwfm locus`."
+            f"{settings.phenotypes or settings.genotypes[0]}: {n_samples:,} samples have a "
+            f"trait, and the limit is {MAX_SAMPLES:,}. Analyse a subset, or give summary "
+            "statistics to `gwfm locus`."
         )
     task_bytes = (
         _BYTES_PER_PAIR * n_samples**2 * (settings.kinship != "none")
         + _BYTES_PER_GENOTYPE * n_genotyped * rows_per_read(n_genotyped)
+        + _rotated_positions_bytes(inputs, n_samples)
         + _BYTES_PER_SCORE * max(SCORES_PER_TASK, n_variants or 0)
     )
     plan = Plan(

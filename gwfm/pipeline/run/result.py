@@ -20,6 +20,7 @@ class RunResult:
     loci = stored_table("loci")
     variants = stored_table("variants")
     traits = stored_table("traits")
+    founder_effects = stored_table("founder_effects")
 
     @cached_property
     def near_misses(self) -> pd.DataFrame:

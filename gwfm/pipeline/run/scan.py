@@ -1,7 +1,7 @@
 """The scan stage: every variant against every trait, and the Parquet files of its results."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from itertools import product
 
@@ -19,6 +19,7 @@ from gwfm.pipeline.core.stages import Stages
 from gwfm.pipeline.core.work import Item, missing
 from gwfm.pipeline.run.kinship import SHARE_CORES_ABOVE
 from gwfm.pipeline.run.workspace import Segment, Trait, Workspace, block_name
+from gwfm.store.folder import Folder
 from gwfm.store.runs.folder import RunFolder
 from gwfm.store.runs.results import ASSOCIATIONS, EXCLUDED
 
@@ -104,25 +105,29 @@ def _scan(
 def _publish(
     folder: RunFolder, name: str, trait: str, variants: pa.Table, scores: Scores, model: TraitModel
 ) -> None:
-    labels = pa.array([trait], pa.string())
-
     def write(dataset: str, rows: Flags, **columns: object) -> None:
         count = np.count_nonzero(rows)
         chosen = variants.filter(rows) if 0 < count < len(rows) else variants.slice(0, count)
-        label = pa.DictionaryArray.from_arrays(np.zeros(count, np.int8), labels)
-        frequency = scores.frequency[rows]
-        described = dict(zip(chosen.column_names, chosen.columns, strict=True))
-        table = pa.table({"trait": label, **described, "frequency": frequency, **columns})
-        with (folder / dataset).writer(name) as handle:
-            pq.write_table(
-                table,
-                handle,
-                use_dictionary=_REPEATED_COLUMNS,
-                write_statistics=["trait", "p"],
-                store_schema=False,
-            )
+        columns = {"frequency": scores.frequency[rows], **columns}
+        write_dataset(folder / dataset, name, trait, chosen, columns)
 
     tested = scores.verdict == Verdict.TESTED
     fit = effects(scores.z[tested], scores.information[tested], model.df, model.sigma)
     write(ASSOCIATIONS, tested, beta=fit.beta, se=fit.se, z=fit.z.astype(np.float32), p=fit.p)
     write(EXCLUDED, ~tested, reason=_REASONS.take(scores.verdict[~tested]))
+
+
+def write_dataset(
+    dataset: Folder, name: str, trait: str, variants: pa.Table, columns: Mapping[str, object]
+) -> None:
+    labels = pa.array([trait], pa.string())
+    label = pa.DictionaryArray.from_arrays(np.zeros(len(variants), np.int8), labels)
+    described = dict(zip(variants.column_names, variants.columns, strict=True))
+    with dataset.writer(name) as handle:
+        pq.write_table(
+            pa.table({"trait": label, **described, **columns}),
+            handle,
+            use_dictionary=_REPEATED_COLUMNS,
+            write_statistics=["trait", "p"],
+            store_schema=False,
+        )

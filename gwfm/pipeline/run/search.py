@@ -48,18 +48,13 @@ class Search:
 def search_genome(
     space: Workspace, stages: Stages, traits: Sequence[Trait], alpha: float
 ) -> list[Search]:
-    shelf = space.shelf("searches")
     n_variants = space.store.n_variants
 
     def share(trait: Trait) -> float:
         absent = (trait.n_basis - trait.n_lines) / _ABSENT_SAMPLES_PER_TASK
         return max(n_variants / SCORES_PER_TASK, 1 / _TRAITS_PER_TASK + absent)
 
-    def items(trait: Trait) -> list[Item]:
-        overview = Item(Results(space.folder).overviews, f"{trait.key}.npz")
-        return [Item(shelf, f"{_key(space, trait, alpha)}.json"), overview]
-
-    pending = missing(traits, items)
+    pending = missing(traits, lambda trait: search_items(space, trait, _key(space, trait, alpha)))
     tasks = [
         partial(_search, space, batch, alpha)
         for group in grouped(pending, lambda trait: trait.samples_key).values()
@@ -67,6 +62,17 @@ def search_genome(
     ]
     stages.run("Locus search", tasks)
     return read_searches(space, [_key(space, trait, alpha) for trait in traits])
+
+
+def search_items(space: Workspace, trait: Trait, key: str) -> list[Item]:
+    overview = Item(Results(space.folder).overviews, f"{trait.key}.npz")
+    return [Item(space.shelf("searches"), f"{key}.json"), overview]
+
+
+def store_search(space: Workspace, trait: Trait, key: str, content: Row, codes: Floats) -> None:
+    shelf = space.shelf("searches")
+    shelf.write_arrays(f"{key}.npz", dosages=codes.reshape(-1, trait.n_basis).astype(np.float32))
+    shelf.write_numbers(f"{key}.json", {"trait": asdict(trait), **content})
 
 
 def read_searches(space: Workspace, keys: Sequence[str]) -> list[Search]:
@@ -142,16 +148,13 @@ def _search(space: Workspace, traits: list[Trait], alpha: float) -> None:
             h[WHOLE_GENOME.name] = weigh_background(search, whole, space.dosages_at)
         search.bridge()
         content = {
-            "trait": asdict(trait),
             "row": summarise_trait(space, trait, each.scores, positions, search),
             "signals": [_describe(space.store, positions, signal) for signal in search.signals],
             "h": h,
             "near_misses": near_miss_rows(space, trait, each.scores, search, each.parts.values()),
         }
-        codes = np.array([signal.found.code for signal in search.signals], np.float32)
-        shelf, key = space.shelf("searches"), _key(space, trait, alpha)
-        shelf.write_arrays(f"{key}.npz", dosages=codes.reshape(-1, trait.n_basis))
-        shelf.write_numbers(f"{key}.json", content)
+        codes = np.array([signal.found.code for signal in search.signals])
+        store_search(space, trait, _key(space, trait, alpha), content, codes)
 
 
 def _visit(space: Workspace, segment: Segment, searches: list[_TraitSearch]) -> None:

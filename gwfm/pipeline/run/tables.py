@@ -16,6 +16,7 @@ from gwfm.io.text.tsv import tsv_bytes
 from gwfm.pipeline.core.execution import Execution
 from gwfm.pipeline.report.stage import write_report
 from gwfm.reporting.source import run_source
+from gwfm.store.genotypes.source import in_unit
 from gwfm.store.runs.folder import REPORT
 from gwfm.store.runs.results import ASSOCIATIONS, EXCLUDED, Index, LocusEntry, Results, Row
 
@@ -26,14 +27,24 @@ _HEADERS = {
     "description synonyms",
     "loci": "trait locus chrom start end lead_variant lead_p n_variants n_genes expected_signals "
     "set_size set_probability method notes lead_position adjusted_p no_signal_probability "
-    "outside_probability variant_set_size sampling_error mode environments",
+    "outside_probability variant_set_size sampling_error mode environments "
+    "interval_start interval_end unit",
     "variants": "trait locus variant chrom position z probability signal in_set effect_allele "
     "other_allele frequency p lead_r2",
 }
 COLUMNS = {table: header.split() for table, header in _HEADERS.items()}
+FOUNDER_EFFECTS = "founder_effects"
+_EFFECTS = ("founder", "frequency", "effect", "se")
+_CROSS_COLUMNS = {
+    **COLUMNS,
+    "loci": [*COLUMNS["loci"], "lod"],
+    "variants": [*COLUMNS["variants"], "founders"],
+    FOUNDER_EFFECTS: ["trait", "locus", "signal", "chrom", "position", "centimorgans", *_EFFECTS],
+}
+_POSITIONS = ("start", "end", "position", "lead_position", "interval_start", "interval_end")
 NEAR_MISS_COLUMNS = ["trait", "chrom", "position", "variant", "p", "reason"]
 _TABLES = (*COLUMNS, "traits", "near_misses")
-_WHOLE_NUMBERS = ("lead_position", "n_variants", "n_genes", "set_size", "variant_set_size")
+_WHOLE_NUMBERS = ("n_variants", "n_genes", "set_size", "variant_set_size", *_POSITIONS[3:])
 _LOCI_AT_ONCE = 1000
 
 
@@ -42,7 +53,10 @@ def table_name(table: str, complete: bool = True) -> str:
     return f"{table}.tsv" if complete else f"{table}.incomplete.tsv"
 
 
-SUMMARIES = (REPORT, *(table_name(t, complete) for t in _TABLES for complete in (True, False)))
+SUMMARIES = (
+    REPORT,
+    *(table_name(t, complete) for t in (*_TABLES, FOUNDER_EFFECTS) for complete in (True, False)),
+)
 OUTPUTS = (*SUMMARIES, ASSOCIATIONS, EXCLUDED)
 
 
@@ -85,19 +99,26 @@ def _reason(locus: LocusEntry) -> str:
 def _write_tables(results: Results, index: Index, finished: set[str], complete: bool) -> None:
     stored = results.read_loci([locus for locus in index.loci if locus.key in finished])
     loci = (next(stored) if locus.key in finished else _failure(locus) for locus in index.loci)
+    tables = _CROSS_COLUMNS if "founders" in index.identity else COLUMNS
+
+    def write(table: str, rows: pd.DataFrame) -> None:
+        placed = {name: in_unit(rows[name], index.unit) for name in _POSITIONS if name in rows}
+        handles[table].write(tsv_bytes(rows.assign(**placed) if len(rows) else rows, header=False))
+
     with ExitStack() as files:
         handles = {
             table: files.enter_context(results.folder.writer(table_name(table, complete)))
-            for table in _TABLES
+            for table in dict.fromkeys([*_TABLES, *tables])
         }
-        for table, columns in COLUMNS.items():
+        for table, columns in tables.items():
             handles[table].write(tsv_bytes(pd.DataFrame(columns=columns)))
         while batch := list(islice(loci, _LOCI_AT_ONCE)):
-            rows = pd.DataFrame([result["locus"] for result in batch], columns=COLUMNS["loci"])
-            rows = rows.astype(dict.fromkeys(_WHOLE_NUMBERS, "Int64"))
-            handles["loci"].write(tsv_bytes(rows, header=False))
-            for table in ("genes", "variants"):
-                handles[table].write(tsv_bytes(_stack(batch, table), header=False))
+            rows = pd.DataFrame([result["locus"] for result in batch], columns=tables["loci"])
+            write(
+                "loci", rows.astype(dict.fromkeys(_WHOLE_NUMBERS, "Int64")).assign(unit=index.unit)
+            )
+            for table in tables.keys() - {"loci"}:
+                write(table, _stack(batch, table, tables[table]))
         n_loci = Counter(locus.trait for locus in index.loci)
         traits = pd.DataFrame([trait.row for trait in index.traits])
         traits.insert(1, "n_loci", [n_loci[trait.name] for trait in index.traits])
@@ -111,12 +132,11 @@ def _failure(locus: LocusEntry) -> Row:
     return {"locus": row, "genes": {}, "variants": {}}
 
 
-def _stack(batch: Iterable[Row], table: str) -> pd.DataFrame:
-    columns: dict[str, list[Any]] = {name: [] for name in COLUMNS[table]}
+def _stack(batch: Iterable[Row], table: str, names: list[str]) -> pd.DataFrame:
+    columns: dict[str, list[Any]] = {name: [] for name in names}
     for result in batch:
-        own = result[table]
-        for name, values in columns.items() if own else ():
-            values += (
-                own[name] if name in own else [result["locus"].get(name, "")] * len(own["in_set"])
-            )
+        own = result.get(table, {})
+        count = max(map(len, own.values()), default=0)
+        for name, values in columns.items():
+            values += own[name] if name in own else [result["locus"].get(name, "")] * count
     return pd.DataFrame(columns)

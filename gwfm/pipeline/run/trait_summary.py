@@ -29,30 +29,46 @@ _OUTLIER_DEVIATIONS = 5
 def summarise_trait(
     space: Workspace, trait: Trait, scores: Scores, positions: Ints, search: SignalSearch
 ) -> Row:
-    """Store the trait's overview, and return its row."""
-    store = space.store
-    tested = np.flatnonzero(scores.verdict == Verdict.TESTED)
-    expected, observed, inflation = quantiles(scores.z[tested], trait.df)
+    threshold = search.threshold.p
+    notes = list(_notes(space, trait, scores, threshold, len(search.signals)))
+    return trait_row(space, trait, scores.z, trait.df, scores.verdict, positions, threshold, notes)
+
+
+def trait_row(
+    space: Workspace,
+    trait: Trait,
+    z: Floats,
+    df: int,
+    verdict: Ints,
+    positions: Ints,
+    threshold: float,
+    notes: list[str],
+) -> Row:
+    """Store the overview of the trait's scores `z`, and return its row."""
+    store = space.sites
+    tested = np.flatnonzero(verdict == Verdict.TESTED)
+    expected, observed, inflation = quantiles(z[tested], df)
     placed = tested[: np.searchsorted(tested, store.unplaced.start)]
-    shown = placed[visible_variants(scores.z[placed])]
+    shown = placed[visible_variants(z[placed])]
     stops = [rows.stop for rows in store.chromosomes.values()]
     Results(space.folder).write_overview(
         trait.key,
         chromosome=np.searchsorted(stops, shown, side="right").astype(np.int32),
         position=positions[shown],
-        neg_log10_p=neg_log10_p(scores.z[shown], trait.df).astype(np.float32),
+        neg_log10_p=neg_log10_p(z[shown], df).astype(np.float32),
         expected=expected,
         observed=observed,
     )
-    fit, threshold = space.fit(trait, WHOLE_GENOME), search.threshold.p
+    fit = space.fit(trait, WHOLE_GENOME)
     has_kinship = space.survey.scans_with_kinship
     at_boundary = has_kinship and fit["at_boundary"]
-    notes = list(_notes(space, trait, scores, threshold, len(search.signals)))
+    if _has_outlier(space.shelf("designs").read_arrays(trait.design_name)["values"]):
+        notes.append("one extreme value can hide loci: check it, or use --transform rank-normal")
     if not len(tested):
         notes.append("no variant passed the filters")
     if at_boundary:
         notes.append("the heritability estimate is on its boundary")
-    counts = np.bincount(scores.verdict, minlength=len(Verdict))
+    counts = np.bincount(verdict, minlength=len(Verdict))
     n_samples, n_records, n_columns = trait.counts
     return {
         "trait": trait.name,
@@ -97,9 +113,6 @@ def _notes(
         if significant := rows[holds][: _UNPLACED_NAMED + 1].tolist():
             names = some(variant_names(store, significant), _UNPLACED_NAMED)
             yield f"significant but impossible to place, for lack of a position: {names}"
-    design = space.shelf("designs").read_arrays(trait.design_name)
-    if _has_outlier(design["values"]):
-        yield "one extreme value can hide loci: check it, or use --transform rank-normal"
 
 
 def _has_outlier(values: Floats) -> bool:

@@ -1,23 +1,28 @@
 """What a task needs to find a run's stored work, and to rebuild a trait's model from it."""
 
 import threading
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property, lru_cache
+from typing import ClassVar, Protocol
 
 import numpy as np
+import pyarrow as pa
 
 from gwfm.arrays import Flags, Floats, Ints
 from gwfm.lmm.basis import Basis
 from gwfm.lmm.filters import Filters, Verdict, shows_modes
+from gwfm.lmm.kinship import KinshipSum
 from gwfm.lmm.model import RotatedTrait, TraitModel
 from gwfm.lmm.reml import VarianceFit
 from gwfm.lmm.scan import Scores
 from gwfm.lmm.whitening import Identity, Whitening
-from gwfm.pipeline.core.batches import split
+from gwfm.pipeline.core.batches import reads, split
 from gwfm.pipeline.core.work import Item
 from gwfm.pipeline.run.survey import SURVEYS, Survey, load_survey
 from gwfm.store.folder import Folder
 from gwfm.store.genotypes.reader import GenotypeStore, open_store
+from gwfm.store.genotypes.source import in_unit
 from gwfm.store.runs.folder import RunFolder
 from gwfm.store.runs.results import Row
 
@@ -83,6 +88,23 @@ WHOLE_GENOME = Segment(range(0))
 """For work that needs the full kinship matrix and scans nothing."""
 
 
+class Sites(Protocol):
+    """What is tested along the genome, a row each: a store's variants, or a cross's positions."""
+
+    @property
+    def chromosomes(self) -> Mapping[str, range]: ...
+
+    @property
+    def n_variants(self) -> int: ...
+
+    @property
+    def unplaced(self) -> range: ...
+
+    def rows_in(self, chrom: str, start: int, end: int) -> range: ...
+
+    def variants(self, start: int, stop: int) -> pa.Table: ...
+
+
 @dataclass(frozen=True)
 class Workspace:
     """`survey_key` is None in a run folder of format 1, which took every dosage as it stood."""
@@ -93,10 +115,25 @@ class Workspace:
     filters: Filters
     loco: bool
     survey_key: str | None
+    least_present: ClassVar[float] = 0.0
+    """The share of a basis's samples that a trait must have, to borrow it."""
 
     @cached_property
     def store(self) -> GenotypeStore:
         return open_store(self.store_url)
+
+    @property
+    def sites(self) -> Sites:
+        return self.store
+
+    def place_name(self, chrom: str, position: int) -> str:
+        return f"{chrom}:{in_unit(position, self.store.unit)}"
+
+    def kinship_sum(self, samples: Ints, rows: range) -> KinshipSum:
+        total = KinshipSum(samples, self.filters.min_maf, self.filters.max_missing)
+        for piece in reads(rows, self.store.n_samples):
+            total.add(self.dosages(piece.start, piece.stop))
+        return total
 
     @property
     def survey(self) -> Survey:
@@ -137,7 +174,7 @@ class Workspace:
 
     def segments(self) -> list[Segment]:
         """They cover every variant. The last has the full kinship matrix, and may be empty."""
-        store = self.store
+        store = self.sites
         if not self.loco:
             return [Segment(range(store.n_variants))]
         smallest = _MIN_SEGMENT_SHARE * store.n_variants

@@ -1,5 +1,6 @@
 """Simulate a study whose causal variants are known, and write it as ordinary input files."""
 
+from contextlib import AbstractContextManager, nullcontext
 from typing import Unpack
 
 import numpy as np
@@ -10,9 +11,12 @@ from gwfm.config.load import ConfigPath, load_settings
 from gwfm.config.simulate import SimulateKeywords, SimulateSettings
 from gwfm.errors import InputError
 from gwfm.finemapping.genes.territories import find_territories
+from gwfm.io.genotypes.formats import open_genotypes
 from gwfm.io.text.tsv import read_tsv, tsv_bytes
 from gwfm.lmm.genotypes import centred, fill_missing
 from gwfm.lmm.kinship import KinshipSum
+from gwfm.pipeline.crosses.study import is_cross
+from gwfm.pipeline.simulate.crosses import CROSS_DESIGNS, made_up_cross, users_cross
 from gwfm.pipeline.simulate.folder import (
     TRUTH,
     Simulation,
@@ -46,7 +50,7 @@ def simulate(config: ConfigPath | None = None, **settings: Unpack[SimulateKeywor
     if chosen.design == "gaw17":
         return _simulate_replica(folder, chosen)
     panel_rng, gene_rng, trait_rng = np.random.default_rng(chosen.seed).spawn(3)
-    with open_panel(chosen, panel_rng) as panel:
+    with _open(chosen, panel_rng) as panel:
         kinship, frequency, usable = _survey(panel)
         background = Background(kinship, chosen.heritability)
         candidates = _candidate_table(panel, frequency, usable, chosen, gene_rng)
@@ -57,9 +61,19 @@ def simulate(config: ConfigPath | None = None, **settings: Unpack[SimulateKeywor
         claim(folder, chosen)
         phenotypes = pd.DataFrame(panel.id_columns | values)
         inputs = write_study(folder, panel, phenotypes, hidden, chosen)
-    truth = _truth_table(traits, candidates, chosen.hide)
+    truth = _truth_table(traits, candidates, chosen.hide or panel.write is not None)
     folder.write_bytes(TRUTH, tsv_bytes(truth))
     return finish(folder, "run", inputs, truth)
+
+
+def _open(settings: SimulateSettings, rng: np.random.Generator) -> AbstractContextManager[Panel]:
+    if settings.design in CROSS_DESIGNS:
+        return nullcontext(made_up_cross(settings, rng))
+    if settings.genes and is_cross(
+        settings, open_genotypes(settings.genotypes, settings.positions)
+    ):
+        return nullcontext(users_cross(settings, settings.genes, rng))
+    return open_panel(settings, rng)
 
 
 def _simulate_replica(folder: Folder, settings: SimulateSettings) -> Simulation:

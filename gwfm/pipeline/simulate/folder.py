@@ -78,7 +78,9 @@ def write_study(
 ) -> dict[str, Any]:
     """Write the inputs that the user does not already have; return all as settings of a run."""
     inputs = settings.model_dump(include={"genotypes", "positions", "genes", "gene_type"})
-    if settings.hide or not settings.genotypes:
+    if panel.write is not None:
+        inputs |= panel.write(folder)
+    elif settings.hide or not settings.genotypes:
         restrict(folder.url, settings.genotypes or ())
         _write_genotypes(Path(folder.locate("genotypes")), panel, hidden)
         inputs |= {"genotypes": (folder.locate("genotypes.bed"),), "positions": None}

@@ -15,11 +15,10 @@ from gwfm.errors import InputError
 from gwfm.io.annotation.alignment import align_genes
 from gwfm.io.annotation.genes import read_genes
 from gwfm.io.genotypes.formats import open_genotypes
-from gwfm.pipeline.core.importing import import_genotypes
+from gwfm.pipeline.core.importing import store_of
 from gwfm.simulation.genome import draw_genes, draw_sites
 from gwfm.simulation.population import POPULATIONS
-from gwfm.store.genotypes.manifest import is_store
-from gwfm.store.genotypes.reader import open_store
+from gwfm.store.folder import Folder
 
 CALLS_PER_BLOCK = 4_000_000
 MOST_SIMULATED_CALLS = 1_000_000_000
@@ -39,6 +38,8 @@ class Panel:
     sample_ids: list[str]
     family_ids: list[str] | None
     dosages: Callable[[int, int], Floats]
+    write: Callable[[Folder], dict[str, Any]] | None = None
+    """For a cross: writes its files if they are new, and gives the settings that name them."""
 
     @property
     def n_samples(self) -> int:
@@ -69,7 +70,7 @@ def _simulated_panel(settings: SimulateSettings, rng: np.random.Generator) -> Pa
     population = POPULATIONS[settings.design or "population"]
     samples = settings.samples or population.samples
     variants = settings.variants or population.variants
-    _check_size(samples, settings.traits)
+    check_size(samples, settings.traits)
     check_simulated_calls(samples, variants)
     genes = draw_genes(population.genome, rng)
     # Hidden variants get sites of their own, so they leave no telltale gap among the markers.
@@ -87,12 +88,14 @@ def _simulated_panel(settings: SimulateSettings, rng: np.random.Generator) -> Pa
 def _users_panel(settings: SimulateSettings, genes: str, scratch_store: str) -> Panel:
     files = settings.genotypes
     samples = open_genotypes(files, settings.positions).samples
-    _check_size(samples.count, settings.traits)
+    if settings.samples or settings.alleles != "two" or settings.given_for_a_cross():
+        raise InputError(
+            f"{files[0]} is no cross, so it has no founders to breed --samples from or to give "
+            "--alleles or variants. Drop those, or add --founders."
+        )
+    check_size(samples.count, settings.traits)
     annotation = read_genes(genes, settings.gene_type)
-    if len(files) == 1 and is_store(files[0]):
-        store = open_store(files[0])
-    else:
-        store = import_genotypes(files, scratch_store, positions=settings.positions)
+    store = store_of(files, scratch_store, settings.positions)
     ids = samples.ids or [f"s{number + 1}" for number in range(samples.count)]
     families = samples.family_ids if len(set(ids)) < len(ids) else None
     if families is not None and settings.hide:
@@ -117,7 +120,7 @@ def check_simulated_calls(samples: int, variants: int) -> None:
         )
 
 
-def _check_size(samples: int, traits: int) -> None:
+def check_size(samples: int, traits: int) -> None:
     if samples > MOST_SAMPLES:
         raise InputError(
             f"--genotypes has {samples:,} samples, and traits can be simulated for at most "

@@ -47,13 +47,13 @@ def draw_locus(result: Row, extent: Span, threshold: float, rho: float) -> Repor
         {name: np.array(column) for name, column in result[table].items()}
         for table in ("variants", "genes")
     )
-    place = f"{wording.chromosome(locus['chrom'])}, {wording.stretch(locus['start'], locus['end'])}"
+    place = wording.place(locus)
     figure = new_figure(7.1, f"{plain(locus['trait'], 40)}: {place}", _subtitle(locus, threshold))
     _association(figure, extent, variants, locus["lead_variant"], threshold)
-    _variant_probabilities(figure, extent, variants)
+    _variant_probabilities(figure, extent, variants, "founder_effects" in result)
     heading(figure, MAIN, 4.26, "Which gene is causal", _SET_KEYS)
     track = add_axes(figure, MAIN, (6.15, 6.57), extent, (_LANES - 0.1, -0.3))
-    _position_axis(track, locus["chrom"])
+    _position_axis(track, locus["chrom"], locus.get("unit", "bp"))
     if len(genes["gene"]):
         _genes(figure, track, genes, locus["chrom"])
     else:
@@ -107,7 +107,9 @@ def _probability_axes(figure: ReportFigure, down: Span, extent: Span, probabilit
     return axes
 
 
-def _variant_probabilities(figure: ReportFigure, extent: Span, variants: Columns) -> None:
+def _variant_probabilities(
+    figure: ReportFigure, extent: Span, variants: Columns, is_cross: bool
+) -> None:
     position, probability = variants["position"], variants["probability"]
     axes = _probability_axes(figure, (3.0, 3.95), extent, probability)
     signal = np.minimum(variants["signal"], len(style.SIGNALS))
@@ -120,7 +122,8 @@ def _variant_probabilities(figure: ReportFigure, extent: Span, variants: Columns
         points(axes, position[own], probability[own], colour, size if index else 0.6 * size, marker)
         is_pooled = variants["signal"][own].max() > index
         keys.append((f"{index}+" if is_pooled else str(index or "other"), colour, marker))
-    heading(figure, MAIN, 2.81, "Which variant is causal", [("Signal", INK, ""), *sorted(keys)])
+    title = "Where the causal variant lies" if is_cross else "Which variant is causal"
+    heading(figure, MAIN, 2.81, title, [("Signal", INK, ""), *sorted(keys)])
 
 
 def _genes(figure: ReportFigure, track: Axes, genes: Columns, chrom: str) -> None:
@@ -155,9 +158,11 @@ def _genes(figure: ReportFigure, track: Axes, genes: Columns, chrom: str) -> Non
     points(axes, x[:named], y[:named], INK, 3.2)
 
 
-def _position_axis(axes: Axes, chrom: str) -> None:
+def _position_axis(axes: Axes, chrom: str, unit: str) -> None:
     start, end = axes.get_xlim()
-    unit, size = ("Mb", 1e6) if end - start > 5000 else ("bp", 1)
+    size = 1e6
+    if unit == "bp":
+        unit, size = ("Mb", 1e6) if end - start > 5000 else ("bp", 1)
     x_axis(axes, f"Position on {plain(wording.chromosome(chrom), 60)} ({unit})", 9)
     step = np.diff(axes.xaxis.get_majorticklocs())[0]
     digits = max(0, -math.floor(math.log10(step / size) + 1e-9))

@@ -33,9 +33,13 @@ def default_chunk_variants(n_samples: int) -> int:
 
 
 class CallReader:
-    def __init__(self, folder: Folder, chunk_rows: int, n_samples: int) -> None:
+    def __init__(
+        self, folder: Folder, chunk_rows: int, n_samples: int, shared_among: int = 1
+    ) -> None:
+        """The cache's room is `shared_among` so many readers."""
         self._folder = folder
-        self._chunk = lru_cache(_CACHED_GENOTYPES // (chunk_rows * n_samples))(self._read_chunk)
+        room = _CACHED_GENOTYPES // (chunk_rows * n_samples * shared_among)
+        self._chunk = lru_cache(room)(self._read_chunk)
 
     def chunks(self, numbers: list[int]) -> Iterator[Ints]:
         """Each in turn. They must not be changed."""

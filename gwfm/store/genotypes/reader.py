@@ -24,7 +24,7 @@ from gwfm.store.genotypes.manifest import (
     is_store,
     parse_manifest,
 )
-from gwfm.store.genotypes.source import VARIANT_SCHEMA, Samples, decode_dosages
+from gwfm.store.genotypes.source import CENTIMORGANS, VARIANT_SCHEMA, Samples, decode_dosages
 from gwfm.store.genotypes.variants import PART_ROWS, decode_part, part_name
 
 _CACHED_PARTS = 16
@@ -48,6 +48,7 @@ class GenotypeStore:
         self.digest = manifest.digest
         self.chromosome_lengths = manifest.chromosome_lengths
         self.build = manifest.build
+        self.unit = CENTIMORGANS if manifest.build == CENTIMORGANS else "bp"
         self.counts = manifest.counts
         self._first_rows = [0, *accumulate(each.n_variants for each in manifest.stretches)]
         self.n_variants = self._first_rows[-1]

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +14,8 @@ from gwfm.arrays import Floats, Ints
 MISSING_CALL = 3  # With 0, 1 and 2 it fills two bits, which is all that compression then keeps.
 DOSAGE_SCALE = 10_000
 MISSING_DOSAGE = MISSING_CALL * DOSAGE_SCALE
+CENTIMORGANS, PER_CENTIMORGAN = "cM", 1_000_000
+"""The build of genotypes that have only a genetic map, and their positions' unit."""
 _BLOCK_BYTES = 1 << 22  # Small enough to stay in the processor's cache.
 _MOST_BLOCK_ROWS = 1 << 14
 
@@ -76,6 +79,11 @@ class GenotypeSource(ABC):
     @abstractmethod
     def blocks(self) -> Iterator[Block]:
         """All variants in file order, from the start each time."""
+
+
+def in_unit(position: Any, unit: str) -> Any:
+    """Positions as users see them: bases as they are, and centimorgans to four decimals."""
+    return np.round(position / PER_CENTIMORGAN, 4) if unit == CENTIMORGANS else position
 
 
 def block_rows(n_samples: int, genotype_bytes: int = 4) -> int:

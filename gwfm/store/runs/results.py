@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from gwfm.errors import InputError
 from gwfm.store.folder import Folder
+from gwfm.store.genotypes.source import in_unit
 from gwfm.store.runs.folder import RunFolder
 
 INDEX = "index.json"
@@ -57,13 +58,17 @@ class Index:
     traits: list[TraitEntry]
     loci: list[LocusEntry]
 
+    @property
+    def unit(self) -> str:
+        return str(self.identity.get("unit", "bp"))
+
     def near_misses(self) -> list[Row]:
         """The traits' peaks that lie in none of their loci."""
         loci: dict[tuple[str, str], list[LocusEntry]] = {}
         for locus in self.loci:
             loci.setdefault((locus.trait, locus.chrom), []).append(locus)
         return [
-            {"trait": trait.name, **peak}
+            {"trait": trait.name, **peak, "position": in_unit(peak["position"], self.unit)}
             for trait in self.traits
             for peak in trait.peaks
             if not any(

@@ -1,0 +1,209 @@
+"""The scan and the search of a cross. One task does both, as it holds the rotated positions."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+from scipy.special import ndtri_exp
+
+from gwfm.arrays import Floats
+from gwfm.haplotypes.null import NullTails
+from gwfm.haplotypes.scan import Profile, scan_positions
+from gwfm.haplotypes.search import Peak, QtlSearch, Stretch
+from gwfm.lmm.filters import Verdict
+from gwfm.lmm.model import TraitModel
+from gwfm.lmm.reml import without_kinship
+from gwfm.lmm.wald import p_value
+from gwfm.pipeline.core.batches import filled, grouped
+from gwfm.pipeline.core.stages import Stages
+from gwfm.pipeline.core.work import Item, content_key, missing
+from gwfm.pipeline.crosses.workspace import CrossWorkspace
+from gwfm.pipeline.run import near_misses
+from gwfm.pipeline.run.kinship import SHARE_CORES_ABOVE
+from gwfm.pipeline.run.scan import write_dataset
+from gwfm.pipeline.run.search import Search, read_searches, search_items, store_search
+from gwfm.pipeline.run.trait_summary import trait_row
+from gwfm.pipeline.run.workspace import Segment, Trait, block_name
+from gwfm.store.genotypes.source import in_unit
+from gwfm.store.runs.results import ASSOCIATIONS, Row
+
+NORMAL_DF = 10**9
+"""A p-value is handed on as the normal score that has it, with these degrees of freedom."""
+_TRAITS_PER_TASK, _FEWEST_TASKS = 128, 2
+# Below this many values in a scan, traits on different samples share a task.
+_VALUES_PER_TASK = 3e7
+
+
+@dataclass(frozen=True)
+class Rules:
+    alpha: float
+    seed: int
+    publish: bool
+
+
+def search_cross(
+    space: CrossWorkspace, stages: Stages, traits: Sequence[Trait], rules: Rules
+) -> list[Search]:
+    def items(trait: Trait) -> list[Item]:
+        published = [_scan_file(space, trait)] if rules.publish and not trait.sites else []
+        return [*search_items(space, trait, _key(space, trait, rules)), *published]
+
+    def share(group: list[Trait]) -> float:
+        return len(group) * group[0].n_basis * space.sites.n_variants / _VALUES_PER_TASK
+
+    pending = missing(traits, items)
+    most = min(_TRAITS_PER_TASK, math.ceil(len(pending) / _FEWEST_TASKS))
+    groups = [
+        batch
+        for group in grouped(pending, lambda trait: trait.samples_key).values()
+        for batch in filled(group, lambda _: 1 / (most + 0.5))
+    ]
+    tasks = [partial(_search_groups, space, batch, rules) for batch in filled(groups, share)]
+    is_large = max(trait.n_basis for trait in traits) > SHARE_CORES_ABOVE
+    stages.run("Scan and locus search", tasks, share_cores=is_large)
+    return read_searches(space, [_key(space, trait, rules) for trait in traits])
+
+
+def _key(space: CrossWorkspace, trait: Trait, rules: Rules) -> str:
+    return content_key(asdict(trait), space.survey_key, rules.alpha, rules.seed)
+
+
+def _scan_file(space: CrossWorkspace, trait: Trait) -> Item:
+    return Item(space.folder / ASSOCIATIONS, f"{block_name(trait, range(0))}.parquet")
+
+
+def _search_groups(space: CrossWorkspace, groups: list[list[Trait]], rules: Rules) -> None:
+    segments = [segment for segment in space.segments() if segment.rows]
+    for traits in groups:
+        rotated = [_rotated(space, traits[0], segment) for segment in segments]
+        tails = NullTails(rotated, rules.seed)
+        for trait in traits:
+            stretches = [
+                _stretch(space, trait, segment, rows)
+                for segment, rows in zip(segments, rotated, strict=True)
+            ]
+            _search(space, trait, dict(zip(segments, stretches, strict=True)), tails, rules)
+
+
+def _rotated(space: CrossWorkspace, trait: Trait, segment: Segment) -> Floats:
+    basis, width = space.basis(trait, segment), space.sites.width - 1
+    rows = np.empty((len(segment.rows), width, trait.n_basis), np.float32)
+    for piece in space.pieces(segment.rows):
+        effects = space.effects(piece, basis.samples).reshape(-1, trait.n_basis)
+        own = rows[piece.start - segment.rows.start : piece.stop - segment.rows.start]
+        own[:] = basis.rotate(effects).reshape(own.shape)
+    return rows
+
+
+def _stretch(space: CrossWorkspace, trait: Trait, segment: Segment, rows: Floats) -> Stretch:
+    chromosomes = [own for own in space.sites.chromosomes.values() if own.start in segment.rows]
+    h = space.fit(trait, segment)["h"]
+    return Stretch(segment.rows.start, rows, chromosomes, space.rotated(trait, segment), h)
+
+
+def _search(
+    space: CrossWorkspace,
+    trait: Trait,
+    stretches: dict[Segment, Stretch],
+    tails: NullTails,
+    rules: Rules,
+) -> None:
+    own = list(stretches.values())
+    samples = own[0].trait.basis.samples
+    # A chromosome that is left out has no background, so its null is noise given the others.
+    tail = tails.of([each.trait for each in own], float(np.median([each.h for each in own])))
+    search = QtlSearch(
+        own,
+        lambda position: space.effects(range(position, position + 1), samples)[0],
+        tail,
+        rules.alpha * trait.alpha_share,
+        rules.seed,
+    )
+    search.run()
+    fit, rank = (np.hstack([getattr(p, name) for p in search.scan]) for name in ("fit", "rank"))
+    scan = Profile(fit, rank, trait.df)
+    log_p = scan.log_p
+    if rules.publish and not trait.sites:
+        _publish(space, trait, scan, log_p)
+    signals = [_describe(space, search, qtl) for qtl in search.qtls]
+    verdicts = np.where(scan.rank > 0, Verdict.TESTED, Verdict.COLLINEAR)
+    threshold = math.exp(search.log_threshold)
+    scores = normal_scores(log_p), NORMAL_DF
+    content = {
+        "row": trait_row(space, trait, *scores, verdicts, space.sites.position, threshold, []),
+        "signals": signals,
+        "h": {segment.name: stretch.h for segment, stretch in stretches.items()},
+        "near_misses": _near_misses(space, search, own),
+    }
+    codes = np.vstack([np.empty((0, trait.n_basis)), *(qtl.codes for qtl in search.qtls)])
+    store_search(space, trait, _key(space, trait, rules), content, codes)
+
+
+def normal_scores(log_p: Floats) -> Floats:
+    return np.asarray(-ndtri_exp(log_p - math.log(2)))
+
+
+def _describe(space: CrossWorkspace, search: QtlSearch, qtl: Peak) -> Row:
+    """A QTL near a chromosome's last marker may lie beyond it, so its locus goes on there."""
+    sites = space.sites
+    span = search.span(qtl, sites.centimorgans, sites.position)
+    start, end = sites.position[[span[0], span[-1]]].tolist()
+    length = max(end - start, 1)
+    return {
+        "lead": qtl.position,
+        "first": span[0],
+        "last": span[-1],
+        "chrom": sites.variants(qtl.position, qtl.position + 1)["chrom"][0].as_py(),
+        "start": max(start - length, 1) if span[0] == qtl.chromosome[0] else start,
+        "end": end + length // 2 if span[-1] == qtl.chromosome[-1] else end,
+        "log_p": qtl.log_p,
+        "needs_loco": space.loco,
+        "explained": qtl.explained,
+        "rivals": {},
+        "n_codes": len(qtl.codes),
+    }
+
+
+def _near_misses(space: CrossWorkspace, search: QtlSearch, stretches: list[Stretch]) -> list[Row]:
+    found = {qtl.position: (qtl.log_p, near_misses.OUTSIDE) for qtl in search.qtls}
+    limit = search.log_threshold
+    for peak in search.last_peaks:
+        if peak.plain_log_p < limit + math.log(near_misses.CLOSE_FACTOR):
+            reason = near_misses.SHAPE if peak.plain_log_p < limit else near_misses.CLOSE
+            reason = near_misses.FURTHER if peak.log_p < limit else reason
+            found[peak.position] = peak.plain_log_p, reason
+    if len(space.sites.founders) == 2 and space.survey.scans_with_kinship:
+        found.update(_without_background(search, stretches))
+    return [near_misses.peak_row(space.sites, row, *found[row]) for row in sorted(found)]
+
+
+def _without_background(
+    search: QtlSearch, stretches: list[Stretch]
+) -> Iterator[tuple[int, tuple[float, str]]]:
+    """The chromosomes with no QTL on which R/qtl's scan, which has no kinship, would report one."""
+    for stretch in stretches:
+        model = TraitModel.of(stretch.trait, without_kinship(stretch.trait).h)
+        profile = scan_positions(stretch.rows, model)
+        for chromosome in stretch.chromosomes:
+            best, log_p = profile.part(chromosome, stretch.start).best()
+            if log_p < search.log_threshold and all(
+                q.chromosome != chromosome for q in search.qtls
+            ):
+                yield chromosome[best], (log_p, near_misses.BACKGROUND)
+
+
+def _publish(space: CrossWorkspace, trait: Trait, scan: Profile, log_p: Floats) -> None:
+    sites = space.sites
+    table = sites.variants(0, sites.n_variants)
+    table = table.set_column(2, "position", pa.array(in_unit(sites.position, space.store.unit)))
+    columns = {
+        "centimorgans": sites.centimorgans,
+        "lod": scan.lod(trait.n_lines).astype(np.float32),
+        "df": scan.rank.astype(np.int8),
+        "p": p_value(log_p),
+    }
+    item = _scan_file(space, trait)
+    write_dataset(item.folder, item.name, trait.name, table, columns)
