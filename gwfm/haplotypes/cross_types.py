@@ -28,6 +28,11 @@ class CrossType:
         return self.n_founders == 2
 
     @property
+    def is_one_family(self) -> bool:
+        """Two parents' offspring, all equally related. Panels by sib mating come in families."""
+        return self.n_founders == 2 and self.name not in ("ail", "risib")
+
+    @property
     def shows_dominance(self) -> bool:
         return self.name in ("f2", "ail")
 

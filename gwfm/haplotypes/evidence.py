@@ -9,7 +9,7 @@ Effects depend on the other QTLs, so there is a layer of such columns for each Q
 found, given the rest, and one more for a QTL that it missed.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import combinations
 
@@ -25,7 +25,7 @@ _MOST_FOUNDERS_FOR_ALL_SPLITS = 10
 # Two founders' dosages and their heterozygosity: additive, and each founder dominant.
 _MODES, _MODE_WEIGHTS = np.array([[0, 1, 0], [0, 1, 1], [0, 1, -1]]), np.array([0.6, 0.2, 0.2])
 _DOMINANCE_SD = 0.7
-_SAME_COLUMN = 0.95
+_SAME_COLUMN, _MOST_ALIKE = 0.95, 0.5
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,15 @@ class Evidence:
             return [self.layer(nothing)], [nothing]
         held = self._joint_columns(leads)
         givens = [np.delete(held, index, axis=0) for index in range(len(leads))] + [held]
-        return [self.layer(given) for given in givens], givens
+        layers = [self.layer(given) for given in givens]
+        # A column's prior is right only beside the QTLs that it was given, so it must not be able
+        # to stand in for one of them.
+        for index, layer in enumerate(layers[:-1]):
+            r = np.abs(layer.columns @ held.T)
+            layer.log_mass[(r.argmax(axis=1) != index) & (r.max(axis=1) > _MOST_ALIKE)] = -np.inf
+        span = np.linalg.qr(held.T)[0]
+        columns = layers[-1].columns - layers[-1].columns @ span @ span.T
+        return [*layers[:-1], replace(layers[-1], columns=_unit(columns))], givens
 
     def layer(self, given: Floats) -> Layer:
         grams, products, left = self._given(given)
@@ -218,8 +226,7 @@ class Evidence:
 
     def _columns(self, effects: Floats, knots: Ints | slice = slice(None)) -> Floats:
         directions = effects / (np.linalg.norm(effects, axis=1, keepdims=True) + 1e-300)
-        columns = (directions[:, None].astype(np.float32) @ self._rows[knots])[:, 0]
-        return np.asarray(columns / (np.linalg.norm(columns, axis=1, keepdims=True) + 1e-30))
+        return _unit((directions[:, None].astype(np.float32) @ self._rows[knots])[:, 0])
 
     def _joint_columns(self, leads: Ints) -> Floats:
         rows = self._rows[leads].reshape(-1, self._rows.shape[2])
@@ -235,6 +242,10 @@ def repeats(layers: list[Layer]) -> Flags:
         r = np.vecdot(layers[earlier].columns, layers[later].columns)
         found[later] |= np.abs(r) > _SAME_COLUMN
     return found
+
+
+def _unit(columns: Floats) -> Floats:
+    return np.asarray(columns / (np.linalg.norm(columns, axis=1, keepdims=True) + 1e-30))
 
 
 def _mixed(first: Floats, second: Floats, share: Floats) -> Floats:

@@ -113,16 +113,22 @@ class QtlSearch:
         first, stop = np.searchsorted(centimorgans[own], [low - padding, high + padding])
         return chromosome[max(first - 1, 0) : stop + 1]
 
-    def _model(self, stretch: Stretch, qtls: Sequence[Peak]) -> tuple[TraitModel, Floats]:
-        """Given some QTLs, at the h that all of them leave; and their rotated codes."""
-        model = TraitModel.of(stretch.trait, stretch.h)
-        given = self._rotated(stretch, qtls)
-        return (model.given(model.whiten_rotated(given)[0]) if qtls else model), given
+    def against(self, trait: RotatedTrait) -> tuple[list[bool], float]:
+        """Which QTLs also pass against the kinship of `trait`, and its h beside those."""
+        likelihood, kept, h = Likelihood(trait), list(self.qtls), None
+        while True:
+            h = likelihood.fit(_rotated(trait, kept), h)
+            strengths = []
+            for qtl in kept:
+                model = _given(trait, h, [other for other in kept if other is not qtl])[0]
+                strengths.append(scan_positions(_rotated(trait, [qtl])[None], model).best()[1])
+            if not kept or max(strengths) < self.log_threshold:
+                return [qtl in kept for qtl in self.qtls], h
+            del kept[int(np.argmax(strengths))]
 
-    @staticmethod
-    def _rotated(stretch: Stretch, qtls: Sequence[Peak]) -> Floats:
-        empty = np.empty((0, len(stretch.trait.values)), np.float32)
-        return stretch.trait.basis.rotate(np.vstack([empty, *(qtl.codes for qtl in qtls)]))
+    def _model(self, stretch: Stretch, qtls: Sequence[Peak]) -> tuple[TraitModel, Floats]:
+        """Given some QTLs, at the h that all of them leave."""
+        return _given(stretch.trait, stretch.h, qtls)
 
     def _peaks(
         self, models: Sequence[tuple[TraitModel, Floats]], profiles: Sequence[Profile]
@@ -173,7 +179,18 @@ class QtlSearch:
 
     def _refit(self) -> None:
         for stretch in self._stretches:
-            stretch.h = stretch.likelihood.fit(self._rotated(stretch, self.qtls), stretch.h)
+            stretch.h = stretch.likelihood.fit(_rotated(stretch.trait, self.qtls), stretch.h)
+
+
+def _given(trait: RotatedTrait, h: float, qtls: Sequence[Peak]) -> tuple[TraitModel, Floats]:
+    """The model with the QTLs as covariates, and their rotated codes."""
+    model, given = TraitModel.of(trait, h), _rotated(trait, qtls)
+    return (model.given(model.whiten_rotated(given)[0]) if qtls else model), given
+
+
+def _rotated(trait: RotatedTrait, qtls: Sequence[Peak]) -> Floats:
+    empty = np.empty((0, len(trait.values)), np.float32)
+    return trait.basis.rotate(np.vstack([empty, *(qtl.codes for qtl in qtls)]))
 
 
 def _fitted_effects(whitened: Floats, residual: Floats) -> Floats:

@@ -13,10 +13,12 @@ from gwfm.pipeline.core.work import content_key
 from gwfm.pipeline.crosses.founders import infer_founders
 from gwfm.pipeline.crosses.loci import FounderLoci
 from gwfm.pipeline.crosses.search import Rules, search_cross
-from gwfm.pipeline.crosses.study import open_catalogue, open_cross
+from gwfm.pipeline.crosses.study import open_catalogue, open_cross, stated_kind
 from gwfm.pipeline.crosses.workspace import CrossWorkspace
+from gwfm.pipeline.run.choices import kinship_choice
 from gwfm.pipeline.run.inputs import Inputs
 from gwfm.pipeline.run.mapping import TraitMapping, chosen_kinship, surveyed_workspace
+from gwfm.pipeline.run.survey import Kinship
 from gwfm.store.access import restrict
 from gwfm.store.folder import Folder
 from gwfm.store.genotypes.reader import GenotypeStore
@@ -30,7 +32,8 @@ def map_cross(
     execution: Execution, settings: RunSettings, inputs: Inputs, store: GenotypeStore
 ) -> TraitMapping:
     stages, chosen = execution.stages, chosen_kinship(settings)
-    kinship = chosen or ("genome" if len(store.chromosomes) > 1 else "none")
+    usual: Kinship = "loco" if stated_kind(settings, inputs.genotypes).is_one_family else "genome"
+    kinship = chosen or (usual if len(store.chromosomes) > 1 else "none")
     markers = surveyed_workspace(execution, settings, store, inputs.male, kinship)
     shelf = Folder(settings.cache) if settings.cache else markers.shelf("founders")
     restrict(shelf.url, inputs.genotypes.files)
@@ -49,12 +52,14 @@ def map_cross(
     choices = [
         f"The samples are {kind.description} ({kind.name}), with {breeding.n_founders} founders."
     ]
+    if chosen is None:
+        choices += [_ONE_CHROMOSOME] if kinship == "none" else kinship_choice(markers.survey)
     has_direction = kind.info == "direction" and bool(cross.x_chromosomes)
     return TraitMapping(
         space,
         partial(search_cross, space, stages, rules=rules),
         FounderLoci(space, catalogue),
-        choices + [_ONE_CHROMOSOME] * (kinship == "none" and chosen is None),
+        choices,
         identity | {"founders": layout.key},
         {"cross": {"type": kind.name, "description": kind.description, "founders": cross.founders}},
         np.asarray(breeding.info[:, 0] * ~male) if has_direction else None,

@@ -26,7 +26,7 @@ from gwfm.pipeline.run.kinship import SHARE_CORES_ABOVE
 from gwfm.pipeline.run.scan import write_dataset
 from gwfm.pipeline.run.search import Search, read_searches, search_items, store_search
 from gwfm.pipeline.run.trait_summary import trait_row
-from gwfm.pipeline.run.workspace import Segment, Trait, block_name
+from gwfm.pipeline.run.workspace import WHOLE_GENOME, Segment, Trait, block_name
 from gwfm.store.genotypes.source import in_unit
 from gwfm.store.runs.results import ASSOCIATIONS, Row
 
@@ -129,13 +129,18 @@ def _search(
     if rules.publish and not trait.sites:
         _publish(space, trait, scan, log_p)
     signals = [_describe(space, search, qtl) for qtl in search.qtls]
+    fitted_h = {segment.name: stretch.h for segment, stretch in stretches.items()}
+    if space.loco and signals:
+        holds, fitted_h[WHOLE_GENOME.name] = search.against(space.rotated(trait, WHOLE_GENOME))
+        for signal, is_above in zip(signals, holds, strict=True):
+            signal["needs_loco"] = not is_above
     verdicts = np.where(scan.rank > 0, Verdict.TESTED, Verdict.COLLINEAR)
     threshold = math.exp(search.log_threshold)
     scores = normal_scores(log_p), NORMAL_DF
     content = {
         "row": trait_row(space, trait, *scores, verdicts, space.sites.position, threshold, []),
         "signals": signals,
-        "h": {segment.name: stretch.h for segment, stretch in stretches.items()},
+        "h": fitted_h,
         "near_misses": _near_misses(space, search, own),
     }
     codes = np.vstack([np.empty((0, trait.n_basis)), *(qtl.codes for qtl in search.qtls)])
@@ -175,7 +180,7 @@ def _near_misses(space: CrossWorkspace, search: QtlSearch, stretches: list[Stret
             reason = near_misses.SHAPE if peak.plain_log_p < limit else near_misses.CLOSE
             reason = near_misses.FURTHER if peak.log_p < limit else reason
             found[peak.position] = peak.plain_log_p, reason
-    if len(space.sites.founders) == 2 and space.survey.scans_with_kinship:
+    if len(space.sites.founders) == 2 and space.survey.kinship == "genome":
         found.update(_without_background(search, stretches))
     return [near_misses.peak_row(space.sites, row, *found[row]) for row in sorted(found)]
 

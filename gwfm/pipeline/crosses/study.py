@@ -10,7 +10,7 @@ from gwfm.config.crosses import CrossSettings
 from gwfm.config.run import RunSettings
 from gwfm.errors import InputError
 from gwfm.haplotypes.chains import ALLELE_B, UNKNOWN
-from gwfm.haplotypes.cross_types import Breeding
+from gwfm.haplotypes.cross_types import Breeding, CrossType, cross_type
 from gwfm.io.crosses.breeding import breeding_of, kind_of, read_cross_info
 from gwfm.io.crosses.catalogue import Catalogue, SqliteCatalogue, StoreCatalogue, is_sqlite
 from gwfm.io.crosses.cross import Cross, CrossSource
@@ -51,6 +51,12 @@ def check_settings(settings: RunSettings, source: GenotypeSource) -> None:
             "placed. Give the markers' physical map with --positions."
         )
     _breeding(settings, source.cross, source, np.zeros(source.samples.count, bool))
+
+
+def stated_kind(settings: CrossSettings, source: GenotypeSource) -> CrossType:
+    if isinstance(source, CrossSource):
+        return kind_of(source.cross, settings.cross_type)
+    return cross_type(str(settings.cross_type), "--cross-type")
 
 
 def open_cross(

@@ -155,7 +155,8 @@ def _sites(
             str(chrom), markers, own, len(cross.founders), catalogue, rng
         )
         if settings.alleles == "series":
-            values = rng.standard_normal(values.shape)
+            # From a stream of its own, so that both kinds of trait can share one cross.
+            values = rng.spawn(1)[0].standard_normal(values.shape)
             values -= values.min(axis=1, keepdims=True)
             values /= values.max(axis=1, keepdims=True) + _LEAST_ALLELIC_SPREAD
         hidden["cM"] = np.interp(hidden["position"], markers["position"], markers["cM"])
