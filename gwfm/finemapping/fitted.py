@@ -43,6 +43,9 @@ LEAK_OF_INFERRED_SEX = 0.02
 # Crosses, in `gwfm.haplotypes`. `python -m benchmarks.crosses` measures what they give.
 # Shuffling leaves out that relatives share both their founders and their extreme values.
 CAUTION_IN_A_SHUFFLE = 1.1
+# A cross is small, so a QTL that it can see explains much of the trait, and few have a neighbour
+# as large. This multiplies the prior of a locus.
+PRIOR_BESIDE_A_QTL = 0.25
 # Of QTLs that are not catalogued, the share with two alleles, and of those the share that split the
 # founders as a catalogued variant nearby does.
 TWO_ALLELES = 0.5

@@ -10,6 +10,7 @@ from scipy.special import betaincinv
 
 from gwfm.arrays import Floats
 from gwfm.config.run import RunSettings
+from gwfm.finemapping import fitted
 from gwfm.finemapping.genes.assignment import SMALLEST_SHARE, GeneShares
 from gwfm.finemapping.genes.territories import Territories, find_territories
 from gwfm.finemapping.prior import default_gamma, default_prior_variance
@@ -68,7 +69,8 @@ class FounderLoci:
         variance = settings.prior_variance or default_prior_variance(z, df)
         pairs = zip(layers, givens, strict=True)
         weights = np.array([evidence.prior_weights(*pair, variance) for pair in pairs])
-        gamma = settings.gamma or default_gamma(len(locus.rows), locus.genome_variants)
+        gamma = default_gamma(len(locus.rows), locus.genome_variants)
+        gamma = settings.gamma or gamma * (fitted.PRIOR_BESIDE_A_QTL if len(leads) else 1)
         priors = np.minimum(
             gamma * len(locus.rows) * weights * ~repeats(layers), _MOST_PRIOR
         ).ravel()
