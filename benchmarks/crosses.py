@@ -136,7 +136,7 @@ def peer_rows(chosen: list[Cell], data: Path, runner: Runner) -> Iterator[Row]:
     values, truths = [], []
     for kind, folder in folders.items():
         prefix = kind.replace(" ", "_")
-        values.append(table_of(folder, "phenotypes").set_index("id").add_prefix(prefix))
+        values.append(table_of(folder, "phenotypes").set_index("IID").add_prefix(prefix))
         truth = table_of(folder, "truth")
         truths.append(truth.assign(kind=kind).set_index(prefix + truth["trait"]))
     (cross,) = {(folder / "cross.zip").read_bytes(): folder for folder in folders.values()}.values()
@@ -146,7 +146,9 @@ def peer_rows(chosen: list[Cell], data: Path, runner: Runner) -> Iterator[Row]:
     )
     for kind, own in truth.join(ends).groupby("kind"):
         sizes = [
-            ((genes["chrom"] == x.chrom) & (genes["end"] >= x.start) & (genes["start"] < x.end)).sum()
+            (
+                (genes["chrom"] == x.chrom) & (genes["end"] >= x.start) & (genes["start"] < x.end)
+            ).sum()
             for x in own.itertuples()
         ]
         yield {

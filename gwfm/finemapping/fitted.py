@@ -43,6 +43,8 @@ LEAK_OF_INFERRED_SEX = 0.02
 # Crosses, in `gwfm.haplotypes`. `python -m benchmarks.crosses` measures what they give.
 # Shuffling leaves out that relatives share both their founders and their extreme values.
 CAUTION_IN_A_SHUFFLE = 1.1
+# In log p, what a test pays for fitting h beside the QTL: once, and for each founder but one.
+PRICE_OF_A_REFIT, PRICE_OF_AN_EFFECT = 0.5, 0.1
 # A cross is small, so a QTL that it can see explains much of the trait, and few have a neighbour
 # as large. This multiplies the prior of a locus.
 PRIOR_BESIDE_A_QTL = 0.25

@@ -15,7 +15,8 @@ from gwfm.finemapping import fitted
 from gwfm.haplotypes.scan import best_of_each
 from gwfm.lmm.model import RotatedTrait, TraitModel
 
-_TRAITS = 512
+# With so many, the error of the threshold is 9% of alpha, and 6% where many traits share it.
+_TRAITS, _SHARED_TRAITS = 512, 1024
 _TAIL_SHARE = 0.3
 # The chance that some position passes p grows as p (-log p)^x, with x from 1/2 where the scan is
 # smooth to 1 where it is rough.
@@ -36,15 +37,15 @@ class NullTail:
     log_tests: float
 
     @classmethod
-    def simulate(cls, scans: Scans, rng: np.random.Generator) -> "NullTail":
-        smallest = np.zeros(_TRAITS)
+    def simulate(cls, scans: Scans, n_traits: int, rng: np.random.Generator) -> "NullTail":
+        smallest = np.zeros(n_traits)
         for rows, model in scans:
-            noise = rng.standard_normal((_TRAITS, len(model.residual)), np.float32)
+            noise = rng.standard_normal((n_traits, len(model.residual)), np.float32)
             smallest = np.minimum(smallest, best_of_each(rows, model, noise))
-        count = round(_TAIL_SHARE * _TRAITS)
+        count = round(_TAIL_SHARE * n_traits)
         rates = np.exp(_log_rate(np.sort(smallest)[:count]))
         # On this scale a trait's best position is exponential. The rest are censored.
-        return cls(math.log(count / (rates.sum() + (_TRAITS - count) * rates[-1])))
+        return cls(math.log(count / (rates.sum() + (n_traits - count) * rates[-1])))
 
     def log_threshold(self, alpha: float) -> float:
         wanted = math.log(-math.log1p(-alpha)) - self.log_tests
@@ -68,17 +69,20 @@ class NullTails:
     def of(self, traits: Sequence[RotatedTrait], h: float) -> NullTail:
         """`traits` has the trait in each stretch's basis."""
         if sum(rows.size for rows in self._stretches) < _SMALL_SCAN:
-            return self._simulate(traits, h)
+            return self._simulate(traits, h, _TRAITS)
         upper = int(np.clip(np.searchsorted(_NODES, h), 1, len(_NODES) - 1))
         nodes = _NODES[upper - 1 : upper + 1]
         for node in set(nodes) - self._at_nodes.keys():
-            self._at_nodes[node] = self._simulate(list(map(_bare, traits)), node).log_tests
+            bare = list(map(_bare, traits))
+            self._at_nodes[node] = self._simulate(bare, node, _SHARED_TRAITS).log_tests
         return NullTail(float(np.interp(h, nodes, [self._at_nodes[node] for node in nodes])))
 
-    def _simulate(self, traits: Sequence[RotatedTrait], h: float) -> NullTail:
+    def _simulate(self, traits: Sequence[RotatedTrait], h: float, n_traits: int) -> NullTail:
         models = (TraitModel.of(trait, h) for trait in traits)
         scans = list(zip(self._stretches, models, strict=True))
-        return NullTail.simulate(scans, np.random.default_rng(self._seed))
+        # Each h has its own draws, so that their errors do not all lean one way.
+        rng = np.random.default_rng([self._seed, round(1000 * h)])
+        return NullTail.simulate(scans, n_traits, rng)
 
 
 def _bare(trait: RotatedTrait) -> RotatedTrait:

@@ -199,10 +199,14 @@ def _fitted_effects(whitened: Floats, residual: Floats) -> Floats:
 
 
 def _tested(peak: Peak, model: TraitModel, given: Floats) -> Peak:
-    """By likelihood ratio, with h fitted both with and without it."""
+    """By its score, or by likelihood ratio with h fitted both with and without it, if stronger.
+
+    The threshold is the score's. Fitted effects take up some background, so the ratio must pay.
+    """
     stretch = peak.stretch
     rows = stretch.rows[peak.position - stretch.start]
     value = _fitted_effects(model.project(rows), model.residual) @ rows
     fit = stretch.likelihood.refit(given, value[None] / np.linalg.norm(value), stretch.h).ratio
-    log_p = float(fit_log_p(fit, np.array([peak.rank]), model.df)[0])
+    price = fitted.PRICE_OF_A_REFIT + fitted.PRICE_OF_AN_EFFECT * peak.rank
+    log_p = min(float(fit_log_p(fit, np.array([peak.rank]), model.df)[0]) + price, peak.log_p)
     return replace(peak, plain_log_p=log_p, log_p=log_p, explained=float(fit[0] / model.df))

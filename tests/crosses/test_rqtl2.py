@@ -27,7 +27,9 @@ for (file in commandArgs(TRUE)) {
 def folder(tmp_path_factory):
     rscript = os.environ.get("GWFM_RQTL2") or skip_outside_ci("GWFM_RQTL2 is not set")
     folder = tmp_path_factory.mktemp("types")
-    files = [bred(name, has_x=True, unknown=0.03).write(folder / f"{name}.zip") for name in CROSS_TYPES]
+    files = [
+        bred(name, has_x=True, unknown=0.03).write(folder / f"{name}.zip") for name in CROSS_TYPES
+    ]
     subprocess.run([rscript, "-e", PROBABILITIES, *files], check=True)
     return folder
 

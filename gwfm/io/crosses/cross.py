@@ -64,10 +64,7 @@ class CrossSource(GenotypeSource):
         if positions is not None:
             markers = _with_physical_map(markers, positions)
         if not len(markers := markers.dropna()):
-            raise InputError(
-                f"{cross.url}: no marker is in both the genotypes and the maps. Use the same "
-                "names in all files, and check which of them are transposed."
-            )
+            raise no_markers(cross.url)
         if "position" not in markers:
             self.build = CENTIMORGANS
             starts = markers.groupby("chrom")["cM"].transform("min").clip(upper=0)
@@ -110,6 +107,13 @@ def as_alleles(calls: Ints) -> Ints:
 
 def parents_alleles(n_markers: int) -> Ints:
     return np.tile(np.array([ALLELE_A, ALLELE_B], np.int8), (n_markers, 1))
+
+
+def no_markers(url: str) -> InputError:
+    return InputError(
+        f"{url}: no marker is in both the genotypes and the maps. Use the same names in all "
+        "files, and check which of them are transposed."
+    )
 
 
 def in_map_order(markers: pd.DataFrame, url: str) -> pd.DataFrame:

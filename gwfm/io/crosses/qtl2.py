@@ -16,7 +16,7 @@ from gwfm.haplotypes.chains import CALL_B, CALL_H, NO_CALL, NOT_A
 from gwfm.haplotypes.cross_types import CrossType, cross_type
 from gwfm.io.crosses.cells import UNLISTED, Cells, as_sheet, require_distinct
 from gwfm.io.crosses.control import Control
-from gwfm.io.crosses.cross import Cross, CrossSource, as_alleles, parents_alleles
+from gwfm.io.crosses.cross import Cross, CrossSource, as_alleles, no_markers, parents_alleles
 from gwfm.io.genotypes import records
 from gwfm.io.text.numbers import Notation, parse_numbers
 from gwfm.io.text.table import Sheet
@@ -47,6 +47,8 @@ def read_qtl2(url: str, positions: str | None) -> CrossSource:
         founders = founders if len(founders) == 2 else list(string.ascii_uppercase[:2])
         alleles = parents_alleles(len(markers))
     columns = pd.Index(names).get_indexer(pd.Index(markers["name"]))
+    if not (columns >= 0).any():
+        raise no_markers(url)
     if lost := len(names) - np.count_nonzero(columns >= 0):
         log.warning("%s: left out %d markers that a map or the founders lack", url, lost)
     covariates = _frame(control, "covar")

@@ -48,7 +48,7 @@ class MadeUpCross:
 _MOUSE = Genome(19, 130_000_000, 1_100)
 CROSS_DESIGNS = {
     "do": MadeUpCross("do", _MOUSE, MORGANS_PER_BASE, 400, 7_000, 12),
-    "magic": MadeUpCross("magic19", Genome(5, 24_000_000, 2_500), 4e-8, 500, 1_250),
+    "magic": MadeUpCross("magic19", Genome(5, 24_000_000, 600), 4e-8, 500, 1_250),
     "intercross": MadeUpCross("f2", _MOUSE, MORGANS_PER_BASE, 300, 300),
 }
 
