@@ -10,6 +10,7 @@ import argparse
 
 from benchmarks import (
     commands,
+    cross_speed,
     enumeration,
     graph_speed,
     importing,
@@ -28,6 +29,8 @@ PARTS = {
     "error": sampling_error.rows,
     "scale": scale.rows,
     "import": importing.speed_rows,
+    "crosses": cross_speed.peer_rows,
+    "large-crosses": cross_speed.large_rows,
     "workers": scaling.speedup_rows,
     "scheduler": scaling.scheduler_rows,
     "graph": graph_speed.speed_rows,

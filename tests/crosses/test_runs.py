@@ -166,7 +166,9 @@ def test_founder_variants_sharpen_the_set_in_either_format(plain, made, study, t
     best = results[0].variants.nlargest(1, "probability").iloc[0]
     assert (best["variant"], best["founders"]) == (f"v{place(made) + 1}", "B+E+F")
     assert holds_the_gene(results[0], made)
-    assert results[0].loci["set_size"][0] < plain.loci["set_size"][0]
+    gene = f"g1_{place(made) // 500_000}"
+    after, before = (own.genes.set_index("gene")["probability"][gene] for own in (results[0], plain))
+    assert after > 2 * before
 
 
 def test_the_set_survives_a_catalogue_without_the_qtl(made, study, tmp_path):
