@@ -3,7 +3,7 @@
     python -m benchmarks.speed [PART...]
 
 It needs the `dev` extra, ../shared/data, an idle machine, and on PATH: jamma, CAVIAR, Rscript with
-susieR, plink2, bcftools and chromium.
+susieR, plink2, bcftools and chromium. GWFM_RQTL2 names an Rscript that has qtl2.
 """
 
 import argparse

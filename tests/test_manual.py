@@ -71,6 +71,13 @@ def test_the_tutorial_works(tmp_path):
     assert (tmp_path / "first_post").exists()
 
 
+def test_the_first_run_on_a_cross_works(tmp_path):
+    page = ROOT / "docs/crosses.md"
+    assert "LOD" in shell("".join(blocks(page, "sh")), tmp_path)
+    (tmp_path / "script.py").write_text("".join(blocks(page, "python")))
+    assert "founder" in shell("python script.py", tmp_path)
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\(([^)#:]+)(?:#[^)]*)?\)", page.read_text())

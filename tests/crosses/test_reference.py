@@ -48,3 +48,18 @@ def test_lod_scores(data, tmp_path, cross, trait, loco):
     shared = theirs.index.intersection(ours.index)
     assert len(shared) > 0.98 * len(theirs)
     np.testing.assert_allclose(ours[shared], theirs[shared], atol=0.05, rtol=0.005)
+
+
+def test_founder_variants_follow_scan1snps(data, tmp_path):
+    """Ours are at the heritability that the QTL leaves, so only their pattern agrees."""
+    result = gwfm.run(
+        genotypes=data / "crosses/recla.zip",
+        founder_variants=data / "crosses/founder_variants/cc_variants_small.sqlite",
+        trait="OF_immobile_pct",
+        region="2:96-99Mb",
+        out=tmp_path,
+        report=False,
+    )
+    theirs = reference(data, "recla_scan1snps_chr2", "snp_id")
+    both = result.variants.join(theirs, on="variant", how="inner")
+    assert len(both) >= 10 and np.corrcoef(both["z"] ** 2, both["lod"])[0, 1] > 0.95

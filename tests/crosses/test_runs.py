@@ -137,7 +137,7 @@ def catalogue(made, has_the_qtl):
 def as_vcf(path, positions, splits):
     header = "##fileformat=VCFv4.2\n##contig=<ID=chr1>\n"
     header += '##FORMAT=<ID=GT,Number=1,Type=String,Description="Genotype">\n'
-    lines = ["#CHROM POS ID REF ALT QUAL FILTER INFO FORMAT H G F E D C B A".split()]
+    lines = [["#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT", *"HGFEDCBA"]]
     for position, split in zip(positions, splits, strict=True):
         fixed = f"chr1 {position} v{position} A G . . . GT".split()
         lines.append(fixed + [f"{allele}/{allele}" for allele in split[::-1]])
@@ -167,7 +167,9 @@ def test_founder_variants_sharpen_the_set_in_either_format(plain, made, study, t
     assert (best["variant"], best["founders"]) == (f"v{place(made) + 1}", "B+E+F")
     assert holds_the_gene(results[0], made)
     gene = f"g1_{place(made) // 500_000}"
-    after, before = (own.genes.set_index("gene")["probability"][gene] for own in (results[0], plain))
+    after, before = (
+        own.genes.set_index("gene")["probability"][gene] for own in (results[0], plain)
+    )
     assert after > 2 * before
 
 

@@ -29,6 +29,8 @@ class FounderLocus(WhitenedLocus):
 
     founders: list[str]
     layers: list[Layer]
+    n_qtls: int
+    rho: float
     scale: float
     frequencies: Floats
     fit: Floats
@@ -43,7 +45,7 @@ class FounderLocus(WhitenedLocus):
         probability = posterior.variant_probability.reshape(-1, n_knots)
         signal = posterior.variant_signal.reshape(-1, n_knots)
         in_set = posterior.variant_in_set.reshape(-1, n_knots)
-        best = probability.argmax(axis=0), np.arange(n_knots)
+        best = probability[: max(self.n_qtls, 1)].argmax(axis=0), np.arange(n_knots)
         effects = np.array([layer.effects for layer in self.layers])[best][:, : len(self.founders)]
         raises = effects > (effects.max(axis=1) + effects.min(axis=1))[:, None] / 2
         uncatalogued = np.array([layer.uncatalogued for layer in self.layers])
@@ -66,15 +68,30 @@ class FounderLocus(WhitenedLocus):
             )
         )
         if self.catalogue is not None:
-            table = pd.concat([table, self._catalogued(self.catalogue, table, probability)])
+            catalogued = self._catalogued(self.catalogue, table, probability, best[0])
+            table = pd.concat([table, catalogued])
             table["in_set"] &= _leading(table["probability"].to_numpy())
         order = np.argsort(table["position"].to_numpy(), kind="stable")
         lead = int(np.flatnonzero(order == self.lead)[0])
         lod = Profile(self.fit, np.ones(1, int), self.df).lod(self.n_lines)[self.lead]
-        facts = {"lod": float(lod), "mode": self._mode() if self.significant_z else None}
+        facts: Row = {"lod": float(lod), "mode": self._mode() if self.significant_z else None}
+        facts |= self._interval()
         extras = {"founder_effects": self._effects(probability, signal)}
         listed = {str(name): column.to_numpy()[order] for name, column in table.items()}
         return Listing(listed, lead, facts, extras)
+
+    def _interval(self) -> Row:
+        """It spans each QTL's equal-tailed interval, and so no signal that is only possible."""
+        if not 0 < self.n_qtls <= len(self.layers):
+            return {}
+        positions, ends = self.variants["position"].to_numpy(), []
+        for layer in self.layers[: self.n_qtls]:
+            mass = np.cumsum(np.exp(layer.log_mass - layer.log_mass.max()))
+            low, high = np.searchsorted(mass, np.array([1 - self.rho, 1 + self.rho]) / 2 * mass[-1])
+            # A knot stands for the bases halfway to its neighbours.
+            ends += [positions[max(low - 1, 0) : low + 1].mean()]
+            ends += [positions[high : min(high + 2, len(mass))].mean()]
+        return {"interval_start": int(min(ends)), "interval_end": int(max(ends))}
 
     def _named(self, chosen: Flags) -> list[str]:
         distinct, which = np.unique(chosen, axis=0, return_inverse=True)
@@ -82,14 +99,13 @@ class FounderLocus(WhitenedLocus):
         return [names[index] for index in which.tolist()]
 
     def _catalogued(
-        self, variants: Variants, knots: pd.DataFrame, probability: Floats
+        self, variants: Variants, knots: pd.DataFrame, probability: Floats, layers: Ints
     ) -> pd.DataFrame:
         shares = np.array([layer.variant_shares for layer in self.layers])
         by_layer = probability[:, variants.knot] * shares
         rows = np.sort(np.argsort(-by_layer.sum(axis=0), kind="stable")[:MOST_CATALOGUED])
         knot, splits = variants.knot[rows], variants.splits[variants.split[rows]]
-        layer = by_layer[:, rows].argmax(axis=0)
-        z = np.array([each.variant_z for each in self.layers])[layer, rows]
+        z = np.array([each.variant_z for each in self.layers])[layers[knot], rows]
         shared = {
             name: knots[name].to_numpy()[knot] for name in ("chrom", "lead_r2", "signal", "in_set")
         }

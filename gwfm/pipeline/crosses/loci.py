@@ -102,6 +102,8 @@ class FounderLoci:
             significant_z=_significant_z(locus, int(rank), model.df),
             founders=sites.founders,
             layers=layers,
+            n_qtls=len(leads),
+            rho=settings.rho,
             scale=model.sigma / factor,
             frequencies=frequencies,
             fit=fit,
