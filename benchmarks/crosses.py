@@ -23,6 +23,7 @@ from gwfm.io.genotypes.bed import write_bed
 from gwfm.simulation.crosses import draw_splits
 
 BASES_PER_VARIANT = 2000
+NULLS_PER_TRAIT = 3
 ONE_QTL = ("--share", 0.10, "--share", 0.15)
 TWO_QTLS = ("--causal", 2, "--share", 0.08, "--share", 0.12)
 SERIES = (*ONE_QTL, "--alleles", "series")
@@ -70,10 +71,10 @@ def cells(data: Path, runner: Runner) -> Iterator[Cell]:
         yield Cell(name, "no QTL", (*cross, *NULL))
         for traits, options in (("two alleles", ONE_QTL), ("allelic series", SERIES)):
             yield Cell(name, traits, (*cross, *options, *true))
-            yield Cell(name, traits, (*cross, *options, *true), "catalogue", true)
-        one = (*cross, *ONE_QTL, *true)
-        yield Cell(name, "two alleles", one, "catalogue without the QTL", unrelated)
-    yield Cell("DO 750", "two alleles, every gene as likely", (*bred, *ONE_QTL))
+            if cross is bred:
+                yield Cell(name, traits, (*cross, *options, *true), "catalogue", true)
+    one = (*bred, *ONE_QTL, *true)
+    yield Cell("DO 750", "two alleles", one, "catalogue without the QTL", unrelated)
     yield Cell("DO 750", "two linked", (*bred, *TWO_QTLS, *true))
     noisy = (*bred, *ONE_QTL, *true, "--genotype-error", 0.02)
     yield Cell("DO 750", "two alleles, 2% of calls wrong", noisy, "even map", has_wrong_map=True)
@@ -86,6 +87,7 @@ def cells(data: Path, runner: Runner) -> Iterator[Cell]:
     ):
         yield Cell(name, "no QTL", (*cross, *NULL))
         yield Cell(name, "two alleles", (*cross, *ONE_QTL))
+    yield Cell("F2 120", "no QTL", ("--design", "intercross", "--samples", 120, *NULL))
 
 
 def _with_even_map(cross: Path) -> Path:
@@ -101,7 +103,8 @@ def _simulated(cell: Cell, runner: Runner) -> Path:
     name = "-".join(f"{cell.cross} {cell.traits}".replace(",", "").split())
     folder = runner.out / f"{name}.{runner.seed}.{runner.traits}"
     if not (folder / "run.toml").exists():
-        options = ("--seed", runner.seed, "--traits", runner.traits, "--out", folder)
+        count = runner.traits * (NULLS_PER_TRAIT if cell.traits.startswith("no QTL") else 1)
+        options = ("--seed", runner.seed, "--traits", count, "--out", folder)
         timed([*runner.program, "simulate", *cell.simulate, *options])
     return folder
 

@@ -48,6 +48,8 @@ PRICE_OF_A_REFIT, PRICE_OF_AN_EFFECT = 0.5, 0.1
 # A cross is small, so a QTL that it can see explains much of the trait, and few have a neighbour
 # as large. This multiplies the prior of a locus.
 PRIOR_BESIDE_A_QTL = 0.25
+# The map, h and the founders' probabilities are taken as known, so the evidence is tempered.
+TEMPERING_IN_A_CROSS = 0.85
 # Of QTLs that are not catalogued, the share with two alleles, and of those the share that split the
 # founders as a catalogued variant nearby does.
 TWO_ALLELES = 0.5

@@ -20,6 +20,8 @@ _PEAKS_TESTED = 3
 # With h fitted beside it a peak can gain much, most of all where it is much of the kinship.
 _WORTH_A_TEST = 0.45
 _CURVATURE_CHI_SQUARE = 12.0
+# In log likelihood: half the 1% point of a chi-square.
+_EVIDENT_GAIN = 3.32
 # A QTL's span holds all but this of its position's likelihood on each side, at this temperature.
 _LEFT_OUT, _SPAN_TEMPERING = 0.001, 0.8
 _PADDING_SHARE, _LEAST_PADDING = 0.3, 2.0
@@ -73,6 +75,7 @@ class QtlSearch:
         self._stretches, self._read, self._tail, self._seed = stretches, read, tail, seed
         self.log_threshold = tail.log_threshold(fitted.ALPHA_SPENT * alpha)
         self.qtls: list[Peak] = []
+        self.doubted: list[Peak] = []
         self.last_peaks: list[Peak] = []
         self.scan: list[Profile] = []
 
@@ -113,18 +116,22 @@ class QtlSearch:
         first, stop = np.searchsorted(centimorgans[own], [low - padding, high + padding])
         return chromosome[max(first - 1, 0) : stop + 1]
 
-    def against(self, trait: RotatedTrait) -> tuple[list[bool], float]:
-        """Which QTLs also pass against the kinship of `trait`, and its h beside those."""
-        likelihood, kept, h = Likelihood(trait), list(self.qtls), None
-        while True:
-            h = likelihood.fit(_rotated(trait, kept), h)
-            strengths = []
-            for qtl in kept:
-                model = _given(trait, h, [other for other in kept if other is not qtl])[0]
-                strengths.append(scan_positions(_rotated(trait, [qtl])[None], model).best()[1])
-            if not kept or max(strengths) < self.log_threshold:
-                return [qtl in kept for qtl in self.qtls], h
+    def weigh_background(self, trait: RotatedTrait) -> tuple[list[Peak], float]:
+        """After a search with chromosomes left out: the QTLs that pass with the whole kinship too.
+
+        Its h beside them follows. If a polygenic background is evident beside all the QTLs, it
+        could have made the others, which become `doubted`.
+        """
+        likelihood, kept = Likelihood(trait), list(self.qtls)
+        is_evident = likelihood.gain(_rotated(trait, kept)) > _EVIDENT_GAIN
+        while kept:
+            strengths = [_against(qtl, kept, trait, likelihood) for qtl in kept]
+            if max(strengths) < self.log_threshold:
+                break
             del kept[int(np.argmax(strengths))]
+        if is_evident:
+            self.doubted, self.qtls = [qtl for qtl in self.qtls if qtl not in kept], kept
+        return kept, likelihood.fit(_rotated(trait, kept))
 
     def _model(self, stretch: Stretch, qtls: Sequence[Peak]) -> tuple[TraitModel, Floats]:
         """Given some QTLs, at the h that all of them leave."""
@@ -196,6 +203,16 @@ def _rotated(trait: RotatedTrait, qtls: Sequence[Peak]) -> Floats:
 def _fitted_effects(whitened: Floats, residual: Floats) -> Floats:
     gram = (whitened @ whitened.T).astype(float)
     return np.linalg.solve(gram + np.diag(COLLINEAR * np.diag(gram) + 1e-9), whitened @ residual)
+
+
+def _against(qtl: Peak, qtls: list[Peak], trait: RotatedTrait, likelihood: Likelihood) -> float:
+    """Its log p in another model of the background, given the other `qtls`."""
+    others = [other for other in qtls if other is not qtl]
+    h = likelihood.fit(_rotated(trait, others))
+    stretch = Stretch(qtl.position, _rotated(trait, [qtl])[None], [], trait, h)
+    model, given = _given(trait, h, others)
+    log_p = scan_positions(stretch.rows, model).best()[1]
+    return _tested(replace(qtl, stretch=stretch, log_p=log_p), model, given).log_p
 
 
 def _tested(peak: Peak, model: TraitModel, given: Floats) -> Peak:

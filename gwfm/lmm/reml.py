@@ -76,6 +76,11 @@ class Likelihood:
         log_odds, _, _ = self._peaks(given, given[:0], near)
         return _logistic(float(log_odds[0]))
 
+    def gain(self, given: Floats) -> float:
+        """The log likelihood that kinship adds, beside rotated rows."""
+        best = self._peaks(given, given[:0], None)[1][0]
+        return float(best - self._heights(-_LAST_NODE, given, given[:0])[0])
+
     def refit(self, given: Floats, variants: Floats, near: float) -> Refits:
         """`variants` are rotated rows. One that `given` spans has scores of 0."""
         _, heights, gains = self._peaks(given, variants, near)

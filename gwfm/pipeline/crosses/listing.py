@@ -24,14 +24,16 @@ _SHARE_LISTED = 0.99
 class FounderLocus(WhitenedLocus):
     """Its columns are the knots of each layer in turn. The other arrays are by knot.
 
-    `scale` restores the trait's units. `catalogued` describes the variants of the `catalogue`.
+    The layers saw the trait, in units of `sigma`, times `tempering`. `catalogued` describes the
+    variants of the `catalogue`.
     """
 
     founders: list[str]
     layers: list[Layer]
     n_qtls: int
     rho: float
-    scale: float
+    tempering: float
+    sigma: float
     frequencies: Floats
     fit: Floats
     log_p: Floats
@@ -105,7 +107,7 @@ class FounderLocus(WhitenedLocus):
         by_layer = probability[:, variants.knot] * shares
         rows = np.sort(np.argsort(-by_layer.sum(axis=0), kind="stable")[:MOST_CATALOGUED])
         knot, splits = variants.knot[rows], variants.splits[variants.split[rows]]
-        z = np.array([each.variant_z for each in self.layers])[layers[knot], rows]
+        z = np.array([each.variant_z for each in self.layers])[layers[knot], rows] / self.tempering
         shared = {
             name: knots[name].to_numpy()[knot] for name in ("chrom", "lead_r2", "signal", "in_set")
         }
@@ -139,6 +141,7 @@ class FounderLocus(WhitenedLocus):
 
     def _at(self, signal: int, place: tuple[int, int]) -> Iterator[Row]:
         layer, knot = self.layers[place[0]], place[1]
+        scale = self.sigma / self.tempering
         for index, name in enumerate([*self.founders, HETEROZYGOTE][: layer.effects.shape[1]]):
             yield {
                 "signal": signal,
@@ -146,8 +149,8 @@ class FounderLocus(WhitenedLocus):
                 "centimorgans": float(self.centimorgans[knot]),
                 "founder": name,
                 "frequency": float(self.frequencies[knot, index]),
-                "effect": float(self.scale * layer.effects[knot, index]),
-                "se": float(self.scale * layer.errors[knot, index]),
+                "effect": float(scale * layer.effects[knot, index]),
+                "se": float(scale * layer.errors[knot, index]),
             }
 
 

@@ -55,12 +55,12 @@ class FounderLoci:
         table, variants = self._variants(locus, knots, mass)
 
         lead_knots = knots.of(sites.position[own][leads])
-        evidence, factor = Evidence(rows, k, model.residual, model.df, mass, variants), 1.0
+        factor = fitted.TEMPERING_IN_A_CROSS**0.5
+        evidence = Evidence(rows, k, model.residual * factor, model.df, mass, variants)
         layers, givens = evidence.layers(lead_knots)
-        if len(leads):
-            columns = np.vstack([layer.columns for layer in layers])
-            factor = tempering(model, columns, columns @ model.residual)
-        if factor != 1:
+        columns = np.vstack([layer.columns for layer in layers])
+        if len(leads) and (shape := tempering(model, columns, columns @ model.residual)) != 1:
+            factor *= shape
             evidence = Evidence(rows, k, model.residual * factor, model.df, mass, variants)
             layers, givens = evidence.layers(lead_knots)
         columns = np.vstack([layer.columns for layer in layers])
@@ -100,11 +100,12 @@ class FounderLoci:
             shares=replace(shares, genes=genes[shares.genes]),
             lead=int(lead_knots[0]) if len(leads) else int(fit.argmax()),
             significant_z=_significant_z(locus, int(rank), model.df),
+            tempering=factor,
             founders=sites.founders,
             layers=layers,
             n_qtls=len(leads),
             rho=settings.rho,
-            scale=model.sigma / factor,
+            sigma=model.sigma,
             frequencies=frequencies,
             fit=fit,
             log_p=fit_log_p(fit, np.asarray(rank), model.df),
@@ -147,7 +148,7 @@ def _significant_z(locus: Locus, rank: int, df: int) -> float | None:
     share = betaincinv(
         max(df - rank, 1) / 2, max(rank, 1) / 2, locus.threshold * locus.trait.alpha_share
     )
-    return float(np.sqrt(df * (1 - share)))
+    return float(np.sqrt(df * (1 - share) * fitted.TEMPERING_IN_A_CROSS))
 
 
 def _shares(

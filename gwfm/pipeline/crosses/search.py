@@ -35,6 +35,7 @@ NORMAL_DF = 10**9
 _TRAITS_PER_TASK, _FEWEST_TASKS = 128, 2
 # Below this many values in a scan, traits on different samples share a task.
 _VALUES_PER_TASK = 3e7
+_DOUBTED = "significant with its chromosome left out, but the trait's many small effects explain it"
 
 
 @dataclass(frozen=True)
@@ -128,12 +129,11 @@ def _search(
     log_p = scan.log_p
     if rules.publish and not trait.sites:
         _publish(space, trait, scan, log_p)
-    signals = [_describe(space, search, qtl) for qtl in search.qtls]
-    fitted_h = {segment.name: stretch.h for segment, stretch in stretches.items()}
-    if space.loco and signals:
-        holds, fitted_h[WHOLE_GENOME.name] = search.against(space.rotated(trait, WHOLE_GENOME))
-        for signal, is_above in zip(signals, holds, strict=True):
-            signal["needs_loco"] = not is_above
+    fitted_h, above = {segment.name: each.h for segment, each in stretches.items()}, search.qtls
+    if space.loco and search.qtls:
+        whole = space.rotated(trait, WHOLE_GENOME)
+        above, fitted_h[WHOLE_GENOME.name] = search.weigh_background(whole)
+    signals = [_describe(space, search, q) | {"needs_loco": q not in above} for q in search.qtls]
     verdicts = np.where(scan.rank > 0, Verdict.TESTED, Verdict.COLLINEAR)
     threshold = math.exp(search.log_threshold)
     scores = normal_scores(log_p), NORMAL_DF
@@ -165,7 +165,6 @@ def _describe(space: CrossWorkspace, search: QtlSearch, qtl: Peak) -> Row:
         "start": max(start - length, 1) if span[0] == qtl.chromosome[0] else start,
         "end": end + length // 2 if span[-1] == qtl.chromosome[-1] else end,
         "log_p": qtl.log_p,
-        "needs_loco": space.loco,
         "explained": qtl.explained,
         "rivals": {},
         "n_codes": len(qtl.codes),
@@ -174,6 +173,7 @@ def _describe(space: CrossWorkspace, search: QtlSearch, qtl: Peak) -> Row:
 
 def _near_misses(space: CrossWorkspace, search: QtlSearch, stretches: list[Stretch]) -> list[Row]:
     found = {qtl.position: (qtl.log_p, near_misses.OUTSIDE) for qtl in search.qtls}
+    found |= {qtl.position: (qtl.log_p, _DOUBTED) for qtl in search.doubted}
     limit = search.log_threshold
     for peak in search.last_peaks:
         if peak.plain_log_p < limit + math.log(near_misses.CLOSE_FACTOR):
