@@ -45,9 +45,9 @@ LEAK_OF_INFERRED_SEX = 0.02
 CAUTION_IN_A_SHUFFLE = 1.1
 # In log p, what a test pays for fitting h beside the QTL: once, and for each founder but one.
 PRICE_OF_A_REFIT, PRICE_OF_AN_EFFECT = 0.5, 0.1
-# A cross is small, so a QTL that it can see explains much of the trait, and few have a neighbour
-# as large. This multiplies the prior of a locus.
-PRIOR_BESIDE_A_QTL = 0.25
+# Factors on the prior of a locus. A QTL that a cross can see explains much of the trait, and few
+# have a neighbour as large; but two that blend into one are easily missed.
+PRIOR_BESIDE_A_QTL, PRIOR_IN_A_PAIR = 0.25, 3.0
 # The map, h and the founders' probabilities are taken as known, so the evidence is tempered.
 TEMPERING_IN_A_CROSS = 0.85
 # Of QTLs that are not catalogued, the share with two alleles, and of those the share that split the

@@ -6,7 +6,8 @@ gets the column of its fitted effects, and a prior that gives this column exactl
     a mixture of: a catalogued variant, any split of the founders in two, and any effects at all.
 
 Effects depend on the other QTLs, so there is a layer of such columns for each QTL that the search
-found, given the rest, and one more for a QTL that it missed.
+found, given the rest; two more where one of those may be a blend of two; and one for a QTL that
+the search missed.
 """
 
 from dataclasses import dataclass, replace
@@ -19,12 +20,14 @@ from scipy.special import comb, logsumexp
 
 from gwfm.arrays import Flags, Floats, Ints
 from gwfm.finemapping import fitted
+from gwfm.haplotypes.pairs import best_pair
 from gwfm.lmm.model import COLLINEAR
 
 _MOST_FOUNDERS_FOR_ALL_SPLITS = 10
 # Two founders' dosages and their heterozygosity: additive, and each founder dominant.
 _MODES, _MODE_WEIGHTS = np.array([[0, 1, 0], [0, 1, 1], [0, 1, -1]]), np.array([0.6, 0.2, 0.2])
 _DOMINANCE_SD = 0.7
+_KNOTS_FOR_A_PAIR, _NEEDED_IN_A_PAIR = 32, 10.0
 _SAME_COLUMN, _MOST_ALIKE = 0.95, 0.5
 
 
@@ -49,7 +52,8 @@ class Layer:
     """By knot: the unit `columns` of the fitted `effects`, with their `errors`.
 
     `log_mass` is prior times Bayes factor, and `uncatalogued` the share of it that no catalogued
-    variant has. `variant_shares` are the variants' own, and `variant_z` their scores.
+    variant has. `variant_shares` are the variants' own, and `variant_z` their scores. `given` has
+    the columns of the other QTLs.
     """
 
     columns: Floats
@@ -59,6 +63,8 @@ class Layer:
     uncatalogued: Floats
     variant_shares: Floats
     variant_z: Floats
+    given: Floats
+    is_of_a_pair: bool = False
 
 
 class Evidence:
@@ -86,22 +92,46 @@ class Evidence:
         """Each knot's squared score, with an effect for each founder."""
         return self._fits(self._grams, self._products)
 
-    def layers(self, leads: Ints) -> tuple[list[Layer], list[Floats]]:
-        """The layers, and for each the columns of the QTLs that it is given."""
+    def layers(self, leads: Ints) -> list[Layer]:
+        """One for each lead, two for each that may be a blend, and last one for a further QTL."""
         nothing = np.empty((0, self._rows.shape[2]), np.float32)
         if self._rows.shape[1] == 2:
-            return [self.layer(nothing)], [nothing]
+            return [self.layer(nothing)]
         held = self._joint_columns(leads)
-        givens = [np.delete(held, index, axis=0) for index in range(len(leads))] + [held]
-        layers = [self.layer(given) for given in givens]
-        # A column's prior is right only beside the QTLs that it was given, so it must not be able
-        # to stand in for one of them.
-        for index, layer in enumerate(layers[:-1]):
-            r = np.abs(layer.columns @ held.T)
-            layer.log_mass[(r.argmax(axis=1) != index) & (r.max(axis=1) > _MOST_ALIKE)] = -np.inf
-        span = np.linalg.qr(held.T)[0]
-        columns = layers[-1].columns - layers[-1].columns @ span @ span.T
-        return [*layers[:-1], replace(layers[-1], columns=_unit(columns))], givens
+        found = [self._layer_of(held, index) for index in range(len(held))]
+        for single in found[:]:
+            if (pair := self._blend(single)) is not None:
+                both = np.vstack([pair, single.given])
+                found += [
+                    replace(self._layer_of(both, index), is_of_a_pair=True) for index in (0, 1)
+                ]
+        further, span = self.layer(held), np.linalg.qr(held.T)[0]
+        columns = _unit(further.columns - further.columns @ span @ span.T)
+        return [*found, replace(further, columns=columns)]
+
+    def _layer_of(self, held: Floats, index: int) -> Layer:
+        """A column's prior is right only beside the others, so it must not stand in for one."""
+        layer = self.layer(np.delete(held, index, axis=0))
+        r = np.abs(layer.columns @ held.T)
+        layer.log_mass[(r.argmax(axis=1) != index) & (r.max(axis=1) > _MOST_ALIKE)] = -np.inf
+        return layer
+
+    def _blend(self, single: Layer) -> Floats | None:
+        """The columns of the best two QTLs of two alleles each, if each is clearly needed.
+
+        Between such neighbours, free effects fit both nearly as well, and hide them from the search.
+        """
+        knots = np.arange(0, len(self._rows), 1 + len(self._rows) // _KNOTS_FOR_A_PAIR)
+        splits = self._splits(single.effects[single.log_mass.argmax()])[0].astype(np.float32)
+        rows, span = self._rows[knots], np.linalg.qr(single.given.T)[0]
+        rows = (rows - rows @ span @ span.T).reshape(-1, len(span))
+        residual = self._residual - span @ (span.T @ self._residual)
+        noise = (self._df - np.square(span.T @ self._residual).sum()) / self._df
+        first, second, gain = best_pair(rows, splits, residual / np.sqrt(noise), self._df)
+        if gain < _NEEDED_IN_A_PAIR:
+            return None
+        at, which = np.divmod([first, second], len(splits))
+        return self._columns(splits[which], knots[at])
 
     def layer(self, given: Floats) -> Layer:
         grams, products, left = self._given(given)
@@ -141,12 +171,13 @@ class Evidence:
             uncatalogued=uncatalogued / total,
             variant_shares=variant_shares,
             variant_z=own[1],
+            given=given,
         )
 
-    def prior_weights(self, layer: Layer, given: Floats, variance: float) -> Floats:
+    def prior_weights(self, layer: Layer, variance: float) -> Floats:
         """What gives a layer's columns their `log_mass`, in an enumerator with that variance."""
-        loadings = self._loadings(layer.columns, given, 1 / variance)
-        explained = self._loadings(self._residual[None], given, 1 / variance)[0]
+        loadings = self._loadings(layer.columns, layer.given, 1 / variance)
+        explained = self._loadings(self._residual[None], layer.given, 1 / variance)[0]
         information = 1 + 1 / variance - np.vecdot(loadings, loadings)
         z = layer.columns @ self._residual - loadings @ explained
         fit = self._log_fit(z * z / information, self._df - explained @ explained)

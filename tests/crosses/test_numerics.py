@@ -1,5 +1,7 @@
 """The chain, the scan and the evidence, against plain matrix algebra."""
 
+from itertools import combinations
+
 import numpy as np
 import pytest
 from hypothesis import given, strategies as st
@@ -9,6 +11,7 @@ from gwfm.haplotypes.chains import chains
 from gwfm.haplotypes.evidence import Evidence
 from gwfm.haplotypes.grid import choose_grid, in_order
 from gwfm.haplotypes.hmm import Markers, founder_dosages
+from gwfm.haplotypes.pairs import best_pair
 from gwfm.haplotypes.scan import best_of_each, scan_positions
 from gwfm.lmm.basis import Basis
 from gwfm.lmm.model import RotatedTrait, TraitModel
@@ -89,11 +92,22 @@ def test_a_further_signal_cannot_stand_in_for_the_qtl(seed):
     rows = (rows - rows.mean(axis=1, keepdims=True)).astype(np.float32)
     y = 0.2 * rng.standard_normal(8) @ rows[2] + rng.standard_normal(n)
     y *= np.sqrt(n) / np.linalg.norm(y)
-    (found, further), (_, held) = Evidence(rows, 8, y, n, np.ones(6) / 6, None).layers(
-        np.array([2])
-    )
-    assert abs(found.columns[2] @ held[0]) > 0.99
-    np.testing.assert_allclose(further.columns @ held[0], 0, atol=1e-4)
+    found, *_, further = Evidence(rows, 8, y, n, np.ones(6) / 6, None).layers(np.array([2]))
+    assert abs(found.columns[2] @ further.given[0]) > 0.99
+    np.testing.assert_allclose(further.columns @ further.given[0], 0, atol=1e-4)
+
+
+@given(st.integers(0, 1000))
+def test_best_pair_is_that_of_least_squares(seed):
+    rng, n = np.random.default_rng(seed), 50
+    rows, y = rng.standard_normal((3, 4, n), np.float32), rng.standard_normal(n)
+    splits = np.array([[1, 0, 0, 0], [1, 1, 0, 0], [0, 1, 0, 1]], np.float32)
+    columns, y = (splits @ rows).reshape(-1, n), y * np.sqrt(n) / np.linalg.norm(y)
+    left = {
+        pair: np.linalg.lstsq(columns[list(pair)].T, y)[1][0] for pair in combinations(range(9), 2)
+    }
+    first, second, _ = best_pair(rows.reshape(-1, n), splits, y, n)
+    assert left[min(first, second), max(first, second)] == pytest.approx(min(left.values()), 1e-4)
 
 
 @given(st.lists(st.integers(0, 9), min_size=1, max_size=12))

@@ -18,6 +18,8 @@ MOST_CATALOGUED = 5000
 """Of a locus's catalogued variants, the most probable are listed."""
 # Within the positions of the set, the variants that hold this share of their probability are in it.
 _SHARE_LISTED = 0.99
+# A layer with this much probability counts as a QTL of the locus.
+_LIKELY = 0.25
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,7 +49,9 @@ class FounderLocus(WhitenedLocus):
         probability = posterior.variant_probability.reshape(-1, n_knots)
         signal = posterior.variant_signal.reshape(-1, n_knots)
         in_set = posterior.variant_in_set.reshape(-1, n_knots)
-        best = probability[: max(self.n_qtls, 1)].argmax(axis=0), np.arange(n_knots)
+        totals = probability[: max(len(self.layers) - 1, 1)].sum(axis=1)
+        likely = np.flatnonzero(totals >= min(_LIKELY, totals.max()))
+        best = likely[probability[likely].argmax(axis=0)], np.arange(n_knots)
         effects = np.array([layer.effects for layer in self.layers])[best][:, : len(self.founders)]
         raises = effects > (effects.max(axis=1) + effects.min(axis=1))[:, None] / 2
         uncatalogued = np.array([layer.uncatalogued for layer in self.layers])
@@ -77,17 +81,17 @@ class FounderLocus(WhitenedLocus):
         lead = int(np.flatnonzero(order == self.lead)[0])
         lod = Profile(self.fit, np.ones(1, int), self.df).lod(self.n_lines)[self.lead]
         facts: Row = {"lod": float(lod), "mode": self._mode() if self.significant_z else None}
-        facts |= self._interval()
+        facts |= self._interval(likely)
         extras = {"founder_effects": self._effects(probability, signal)}
         listed = {str(name): column.to_numpy()[order] for name, column in table.items()}
         return Listing(listed, lead, facts, extras)
 
-    def _interval(self) -> Row:
+    def _interval(self, likely: Ints) -> Row:
         """It spans each QTL's equal-tailed interval, and so no signal that is only possible."""
         if not 0 < self.n_qtls <= len(self.layers):
             return {}
         positions, ends = self.variants["position"].to_numpy(), []
-        for layer in self.layers[: self.n_qtls]:
+        for layer in (self.layers[index] for index in likely):
             mass = np.cumsum(np.exp(layer.log_mass - layer.log_mass.max()))
             low, high = np.searchsorted(mass, np.array([1 - self.rho, 1 + self.rho]) / 2 * mass[-1])
             # A knot stands for the bases halfway to its neighbours.

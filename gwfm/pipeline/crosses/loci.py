@@ -57,20 +57,21 @@ class FounderLoci:
         lead_knots = knots.of(sites.position[own][leads])
         factor = fitted.TEMPERING_IN_A_CROSS**0.5
         evidence = Evidence(rows, k, model.residual * factor, model.df, mass, variants)
-        layers, givens = evidence.layers(lead_knots)
+        layers = evidence.layers(lead_knots)
         columns = np.vstack([layer.columns for layer in layers])
         if len(leads) and (shape := tempering(model, columns, columns @ model.residual)) != 1:
             factor *= shape
             evidence = Evidence(rows, k, model.residual * factor, model.df, mass, variants)
-            layers, givens = evidence.layers(lead_knots)
+            layers = evidence.layers(lead_knots)
         columns = np.vstack([layer.columns for layer in layers])
         z = np.einsum("vs,s->v", columns, model.residual * factor)
         df = model.df if settings.residual_variance == "unknown" else None
         variance = settings.prior_variance or default_prior_variance(z, df)
-        pairs = zip(layers, givens, strict=True)
-        weights = np.array([evidence.prior_weights(*pair, variance) for pair in pairs])
-        gamma = default_gamma(len(locus.rows), locus.genome_variants)
-        gamma = settings.gamma or gamma * (fitted.PRIOR_BESIDE_A_QTL if len(leads) else 1)
+        weights = np.array([evidence.prior_weights(layer, variance) for layer in layers])
+        if len(leads) and not settings.gamma:
+            factors = fitted.PRIOR_BESIDE_A_QTL, fitted.PRIOR_IN_A_PAIR
+            weights *= np.array([[factors[layer.is_of_a_pair]] for layer in layers])
+        gamma = settings.gamma or default_gamma(len(locus.rows), locus.genome_variants)
         priors = np.minimum(
             gamma * len(locus.rows) * weights * ~repeats(layers), _MOST_PRIOR
         ).ravel()
