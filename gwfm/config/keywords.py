@@ -4,6 +4,8 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
+from gwfm.config.statistics import StatisticsKeywords
+
 PathLike = str | os.PathLike[str]
 
 
@@ -34,7 +36,7 @@ class CrossKeywords(TypedDict, total=False):
     genotype_error: float
 
 
-class RunKeywords(StudyKeywords, CrossKeywords, total=False):
+class RunKeywords(StudyKeywords, CrossKeywords, StatisticsKeywords, total=False):
     cache: PathLike | None
     trait: str | Sequence[str]
     transform: Literal["none", "rank-normal"]

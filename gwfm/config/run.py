@@ -4,9 +4,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from gwfm.config.base import Location, Names, Unkeyed
+from gwfm.config.base import Location, Locations, Names, Unkeyed
 from gwfm.config.crosses import CrossSettings
 from gwfm.config.finemap import FinemapSettings
+from gwfm.config.statistics import StatisticsSettings
 from gwfm.config.study import StudySettings
 
 
@@ -14,9 +15,10 @@ def _lower(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
-class RunSettings(StudySettings, CrossSettings, FinemapSettings):
+class RunSettings(StudySettings, CrossSettings, StatisticsSettings, FinemapSettings):
     """With `loco` and `kinship` both None, the genotypes decide how kinship is modelled."""
 
+    genotypes: Unkeyed[Locations] = ()
     phenotypes: Unkeyed[Location | None] = None  # type: ignore[assignment]
     genes: Unkeyed[Location | None] = None  # type: ignore[assignment]
     trait: Unkeyed[Names] = ()
@@ -44,6 +46,12 @@ class RunSettings(StudySettings, CrossSettings, FinemapSettings):
 
     @model_validator(mode="after")
     def _check_exclusions(self) -> Self:
+        if not self.genotypes and self.statistics is None:
+            raise ValueError("--genotypes is required. Give it as a flag or in the config file.")
+        if self.statistics is None and (self.reference or self.samples):
+            raise ValueError(
+                "--reference and --samples describe summary statistics. Add --statistics."
+            )
         if self.region is not None and self.loci is not None:
             raise ValueError("--region and --loci both say where to fine-map. Give only one.")
         if self.loco and self.kinship is not None:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from gwfm.reporting import wording
 from gwfm.reporting.findings import Findings
+from gwfm.reporting.statistics_methods import statistics_methods
 from gwfm.store.runs.folder import Record
 from gwfm.store.runs.results import Row
 
@@ -19,9 +20,10 @@ GRAPHICAL_MODELS = (
 
 def run_methods(findings: Findings) -> str:
     settings = findings.settings
-    sentences = [*_scan(findings), _loci(findings)]
+    is_summary = bool(settings.get("statistics"))
+    sentences = statistics_methods(findings) if is_summary else [*_scan(findings), _loci(findings)]
     if any(locus.has_variants for locus in findings.loci):
-        sentences += _posterior(findings)
+        sentences += () if is_summary else _posterior(findings)
         settings |= {"assignment": "nearest"} if findings.record.get("cross") else {}
         sentences += _genes(settings) if settings["genes"] or settings["gene_map"] else ()
     return " ".join(sentences)

@@ -49,7 +49,9 @@ def breed(breeding: Breeding, chromosomes: list[Floats], rng: np.random.Generato
 def _gametes(parents: Ints, centimorgans: Floats, rng: np.random.Generator) -> Ints:
     """`parents` is (animals, 2, sites)."""
     counts = rng.poisson(np.ptp(centimorgans) / 100, len(parents))
-    cuts = np.searchsorted(centimorgans, rng.uniform(centimorgans[0], centimorgans[-1], counts.sum()))
+    cuts = np.searchsorted(
+        centimorgans, rng.uniform(centimorgans[0], centimorgans[-1], counts.sum())
+    )
     switches = np.zeros((len(parents), len(centimorgans)), bool)
     switches[:, 0] = rng.random(len(parents)) < 0.5
     np.logical_xor.at(switches, (np.repeat(np.arange(len(parents)), counts), cuts), True)

@@ -63,6 +63,11 @@ def run(
     min_carriers: int | None = option("N", "Fewest carriers of the minor allele. Default: 8."),
     max_missing: float | None = option("F", "Largest share of missing calls. Default: 0.1."),
     positions: options.Positions = None,
+    statistics: str | None = option(
+        "FILE", "Summary statistics, in place of genotypes and traits."
+    ),
+    reference: list[str] | None = option("GENOTYPES", "The panel that gives their LD; repeatable."),
+    samples: int | None = option("N", "Their sample size, if the file does not give it."),
     founder_variants: options.FounderVariants = None,
     cross_type: options.CrossType = None,
     cross_info: options.CrossInfo = None,

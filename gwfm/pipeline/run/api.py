@@ -1,16 +1,13 @@
 """`gwfm run`: from genotypes to the genome-wide table of causal genes."""
 
 import logging
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Unpack
 
 from gwfm.config.keywords import RunKeywords
 from gwfm.config.load import ConfigPath, load_settings
 from gwfm.config.run import RunSettings
-from gwfm.io.annotation.regions import Region
-from gwfm.lmm.filters import Verdict
 from gwfm.pipeline.core.annotations import save_annotations
-from gwfm.pipeline.core.batches import grouped
 from gwfm.pipeline.core.execution import Execution, execute
 from gwfm.pipeline.core.losses import announce_losses
 from gwfm.pipeline.core.stages import Progress
@@ -20,19 +17,18 @@ from gwfm.pipeline.crosses.mapping import map_cross
 from gwfm.pipeline.crosses.positions import open_positions
 from gwfm.pipeline.run.choices import announce_choices
 from gwfm.pipeline.run.designs import store_designs
-from gwfm.pipeline.run.fine_mapping import fine_map
+from gwfm.pipeline.run.ending import Found, conclude
 from gwfm.pipeline.run.inputs import Inputs, place_inputs, read_inputs, require_a_trait
-from gwfm.pipeline.run.loci import Locus, define_loci
 from gwfm.pipeline.run.mapping import map_genotypes
 from gwfm.pipeline.run.models import fit_models
 from gwfm.pipeline.run.plan import Plan, make_plan
 from gwfm.pipeline.run.result import RunResult
 from gwfm.pipeline.run.scan import remove_other_scans
-from gwfm.pipeline.run.search import Search
-from gwfm.pipeline.run.tables import OUTPUTS, SUMMARIES, is_published, publish
-from gwfm.pipeline.run.workspace import Workspace, forget_bases
+from gwfm.pipeline.run.tables import OUTPUTS, SUMMARIES, is_published
+from gwfm.pipeline.run.workspace import forget_bases
+from gwfm.pipeline.statistics.api import plan_statistics, run_statistics
 from gwfm.store.runs.folder import WORK, RunFolder
-from gwfm.store.runs.results import INDEX, Index, LocusEntry, Results, Row, TraitEntry
+from gwfm.store.runs.results import INDEX
 from gwfm.version import __version__
 
 log = logging.getLogger(__name__)
@@ -40,7 +36,6 @@ log = logging.getLogger(__name__)
 # Rough costs of the work that holds the GIL, which decide between threads and processes.
 _PYTHON_SECONDS_A_TRAIT = 0.03
 _PYTHON_SECONDS_A_TEST = 2e-7
-_NOTES_SHOWN = 5
 
 
 def run(
@@ -57,6 +52,9 @@ def run(
     """
     checked = load_settings(RunSettings, "run", config, settings)
     with execute("run", checked.out, OUTPUTS, checked.cluster, progress) as execution:
+        if checked.statistics is not None:
+            run_statistics(execution, checked)
+            return RunResult(checked.out)
         inputs = read_inputs(checked)
         execution.stages.tasks_at_once = make_plan(checked, inputs).tasks_at_once
         execution.begin(checked.model_dump(mode="json"), inputs.fingerprints)
@@ -72,6 +70,8 @@ def plan(config: ConfigPath | RunSettings | None = None, **settings: Unpack[RunK
     """Check the inputs of `run` and say what it would do, writing nothing."""
     checked = load_settings(RunSettings, "run", config, settings)
     RunFolder(checked.out).earlier_record("run", OUTPUTS)
+    if checked.statistics is not None:
+        return plan_statistics(checked)
     return make_plan(checked, read_inputs(checked))
 
 
@@ -108,63 +108,7 @@ def _run_stages(execution: Execution, settings: RunSettings, inputs: Inputs) -> 
     remove_other_scans(folder, keys)
     fit_models(space, stages, traits, settings.kinship_file)
     searches = mapping.search(traits)
-    loci = _keyed_loci(space, searches, regions, identity)
-    wholes = (search for search in searches if not search.trait.sites)
-    entries = [TraitEntry(search.trait.key, search.row, search.near_misses) for search in wholes]
-    chromosomes = list(space.sites.chromosomes)
-    index = Index(identity, chromosomes, entries, [_entry(*item) for item in loci.items()])
-    Results(folder).write_index(index)
-    errors = fine_map(folder, stages, mapping.source, loci, annotation_keys, settings)
-    index = replace(index, loci=[replace(e, error=errors.get(e.key)) for e in index.loci])
     execution.record["counts"] = inputs.counts
-    in_use = [space.kinship_key, *annotation_keys.values(), *loci, *(s.key for s in searches)]
-    execution.keep_only([*in_use, *(trait.design_name for trait in traits)])
-    publish(execution, index, results_key, settings.report)
-
-
-def _keyed_loci(
-    space: Workspace, searches: list[Search], regions: list[Region] | None, identity: Row
-) -> dict[str, Locus]:
-    loci: dict[str, Locus] = {}
-    method = content_key(identity)
-    by_trait = grouped(searches, lambda search: search.trait.name).values()
-    n_notes = sum(bool(group[0].row["notes"]) for group in by_trait)
-    if n_notes > _NOTES_SHOWN:
-        log.warning("%d traits have notes: see traits.tsv", n_notes)
-    for group in by_trait:
-        own = define_loci(space, group, regions)
-        _log_trait(
-            group[0].row, len(own), logging.INFO if n_notes > _NOTES_SHOWN else logging.WARNING
-        )
-        loci |= {_locus_key(method, locus): locus for locus in own}
-    return loci
-
-
-def _locus_key(method: str, locus: Locus) -> str:
-    return content_key(method, locus.trait.key, locus.trait.alpha_share, locus.id)
-
-
-def _entry(key: str, locus: Locus) -> LocusEntry:
-    region = locus.region
-    return LocusEntry(
-        locus.id, key, locus.trait.name, region.chrom, region.start, region.end, locus.search_key
-    )
-
-
-def _log_trait(row: Row, n_loci: int, note_level: int) -> None:
-    left, steps = row["n_variants"], []
-    for verdict in list(Verdict)[1:]:
-        left -= row[f"n_{verdict.label}"]
-        steps.append(f"{left} after the filter {verdict.label}")
-    log.info(
-        "%s: %d samples; %d variants, %s; heritability %.3f; inflation %.2f; %d loci",
-        row["trait"],
-        row["n_samples"],
-        row["n_variants"],
-        ", ".join(steps),
-        row["heritability"],
-        row["inflation"],
-        n_loci,
-    )
-    if row["notes"]:
-        log.log(note_level, "%s: %s", row["trait"], row["notes"])
+    found = Found(space, searches, regions, mapping.source, identity, annotation_keys)
+    in_use = [space.kinship_key, *(trait.design_name for trait in traits)]
+    conclude(execution, settings, found, results_key, in_use)

@@ -1,0 +1,1 @@
+"""A run on summary statistics and a reference panel."""
