@@ -42,6 +42,7 @@ class RunKeywords(StudyKeywords, CrossKeywords, StatisticsKeywords, total=False)
     transform: Literal["none", "rank-normal"]
     region: str | None
     loci: PathLike | None
+    cis_window: int | None
     assignment: Literal["spread", "nearest"]
     gene_map: PathLike | None
     candidate_genes: PathLike | None

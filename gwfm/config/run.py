@@ -25,6 +25,7 @@ class RunSettings(StudySettings, CrossSettings, StatisticsSettings, FinemapSetti
     transform: Literal["none", "rank-normal"] = "none"
     region: Unkeyed[str | None] = None
     loci: Unkeyed[Location | None] = None
+    cis_window: Unkeyed[int | None] = Field(None, ge=0, le=10**10)
     assignment: Literal["spread", "nearest"] = "spread"
     residual_variance: Literal["unknown", "known"] = "unknown"
     gene_map: Unkeyed[Location | None] = None

@@ -1,7 +1,7 @@
 """One trait's mixed model: y = W a + u + e, with Var(u + e) proportional to V = h K + (1 - h) I."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -13,6 +13,16 @@ from gwfm.lmm.whitening import Whitening
 # A variant that keeps less than this share of its whitened variance, once the covariates are
 # removed, is rounding noise in single precision.
 COLLINEAR = 1e-4
+
+
+def orthonormal_span(covariates: Floats) -> Floats:
+    """Columns that span the covariates. The latest are kept, as many traits have the same."""
+    return _span(np.asarray(covariates, np.float64).tobytes(), len(covariates))
+
+
+@lru_cache(maxsize=2)
+def _span(content: bytes, n_rows: int) -> Floats:
+    return np.asarray(np.linalg.qr(np.frombuffer(content).reshape(n_rows, -1))[0])
 
 
 @dataclass(frozen=True)
@@ -38,7 +48,7 @@ class RotatedTrait:
         """
         present = np.isin(basis.samples, samples, assume_unique=True)
         # Reduced to orthonormal rows in double precision, they lose nothing to single precision.
-        orthonormal = np.linalg.qr(covariates)[0].T
+        orthonormal = orthonormal_span(covariates).T
         residual = values - (orthonormal @ values) @ orthonormal
         scale = float(np.linalg.norm(residual))
         rows = np.zeros((1 + len(orthonormal), len(present)))
@@ -53,6 +63,14 @@ class RotatedTrait:
         indicators = [] if present.all() else [basis.indicators(~present)]
         covariates = np.vstack([rows[1:], *indicators], dtype=np.float64)
         return cls(basis, present, rows[0].astype(np.float64), covariates, scale)
+
+    def with_values(self, values: Floats, covariates: Floats, unit: float) -> "RotatedTrait":
+        """Another trait of the same samples and covariates, which are not rotated again."""
+        span, row = orthonormal_span(covariates), np.zeros(len(self.present))
+        row[self.present] = values - span @ (values @ span)
+        scale = float(np.linalg.norm(row))
+        rotated = self.basis.rotate(row / scale).astype(np.float64)
+        return replace(self, values=rotated, scale=scale * unit)
 
     @property
     def own_rows(self) -> Floats:

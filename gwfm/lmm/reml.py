@@ -4,6 +4,7 @@ The likelihood is evaluated on a lattice in log(h / (1 - h)) and interpolated. W
 the covariates is kept, so that fitting again with signals in the model costs little.
 """
 
+import copy
 import math
 from dataclasses import dataclass
 from functools import cache
@@ -70,6 +71,12 @@ class Likelihood:
         self._covariates = trait.covariates
         self._df = trait.df
         self._nodes: dict[int, tuple[Floats, Floats, float]] = {}
+
+    def with_values(self, values: Floats) -> "Likelihood":
+        """That of another trait with the same covariates, which shares what the nodes keep."""
+        other = copy.copy(self)
+        other._values = values
+        return other
 
     def fit(self, given: Floats, near: float | None = None) -> float:
         """h, given rotated rows (k, n). `near` is an earlier estimate, which saves a search."""

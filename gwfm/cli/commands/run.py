@@ -31,6 +31,9 @@ def run(
     ),
     region: str | None = option("CHR:START-END", "Fine-map this region, not the scan's loci."),
     loci: str | None = option("BED", "Fine-map these regions, not the scan's loci."),
+    cis_window: int | None = option(
+        "BASES", "How far from its gene a trait of an expression BED is tested. Default: 1000000."
+    ),
     assignment: str | None = option(
         "spread|nearest",
         "A variant stands for the stretch that it tags (default), or for its nearest "
@@ -58,7 +61,11 @@ def run(
         "--loco/--no-loco",
         "Model each chromosome with the others' kinship. Default: only in a cross.",
     ),
-    alpha: float | None = option("P", "Chance that a trait with no locus gets one. Default: 0.05."),
+    alpha: float | None = option(
+        "P",
+        "Chance that a trait with no locus gets one; in cis, the false discovery rate. "
+        "Default: 0.05.",
+    ),
     min_maf: float | None = option("F", "Lowest minor allele frequency. Default: 0.01."),
     min_carriers: int | None = option("N", "Fewest carriers of the minor allele. Default: 8."),
     max_missing: float | None = option("F", "Largest share of missing calls. Default: 0.1."),

@@ -1,6 +1,6 @@
 """Covariates as a matrix of full rank, and the faults that prevent one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,20 @@ _MOST_LEVELS_PER_SAMPLE = 2 / 3
 
 
 @dataclass(frozen=True)
+class CovariateModel:
+    """`matrix` has full rank and the intercept first. `units` are its other columns, standardised.
+
+    `sources` has the covariate behind each of those.
+    """
+
+    matrix: Floats
+    names: list[str]
+    dropped: list[str]
+    units: Floats
+    sources: np.typing.NDArray[np.str_]
+
+
+@dataclass(frozen=True)
 class Covariates:
     """Numbers as they are, and labels as level numbers, NaN where missing."""
 
@@ -22,6 +36,7 @@ class Covariates:
     """Shape (samples, covariates)."""
     levels: dict[str, list[str]]
     complete: Flags
+    _latest: dict[bytes, CovariateModel] = field(default_factory=dict, repr=False, compare=False)
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame) -> "Covariates":
@@ -34,6 +49,24 @@ class Covariates:
                 column = column.cat.codes.where(column.notna())
             values[:, index] = column
         return cls(list(frame.columns), values, levels, np.isnan(values).sum(axis=1) == 0)
+
+    def model_of(self, samples: Ints) -> CovariateModel:
+        """The latest is kept, as traits mostly have the same samples."""
+        if (key := samples.tobytes()) not in self._latest:
+            encoding = encode(self, samples)
+            units = unit_columns(encoding.matrix)
+            kept = independent_columns(units)
+            names, sources = np.array(encoding.names, str), np.array(encoding.sources, str)
+            single_level = [name for name in self.levels if name not in encoding.sources]
+            self._latest.clear()
+            self._latest[key] = CovariateModel(
+                np.column_stack([np.ones(len(samples)), encoding.matrix[:, kept]]),
+                ["intercept", *names[kept].tolist()],
+                single_level + names[~kept].tolist(),
+                units[:, kept],
+                sources[kept],
+            )
+        return self._latest[key]
 
     def describe(self, name: str) -> str:
         kind = f"{len(self.levels[name])} levels" if name in self.levels else "a number"

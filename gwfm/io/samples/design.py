@@ -7,14 +7,9 @@ import numpy as np
 
 from gwfm.arrays import Flags, Floats, Ints
 from gwfm.errors import InputError, some
-from gwfm.io.samples.covariates import (
-    crowded_factors,
-    encode,
-    independent_columns,
-    unit_columns,
-    unit_of,
-)
+from gwfm.io.samples.covariates import crowded_factors, independent_columns, unit_columns, unit_of
 from gwfm.io.samples.phenotypes import FEWEST_SAMPLES, Study
+from gwfm.lmm.model import orthonormal_span
 
 # Rounding leaves a little unexplained even when a covariate is the trait in other units.
 _LEAST_UNEXPLAINED = 1e-4
@@ -69,13 +64,9 @@ def trait_design(study: Study, trait: str) -> Design:
         raise InputError(f"The trait {trait} is {values[0]:g} in all {len(samples):,} samples.")
     if complaints := crowded_factors(covariates, samples):
         raise InputError(f"For the trait {trait}: {complaints[0]}")
-    encoding = encode(covariates, samples)
-    units = unit_columns(encoding.matrix)
-    kept = independent_columns(units)
-    _check_size(trait, len(samples), 1 + int(kept.sum()) + _FEWEST_DEGREES_OF_FREEDOM)
-    names, sources = np.array(encoding.names, str), np.array(encoding.sources, str)
-    _check_not_determined(trait, values, units[:, kept], sources[kept])
-    single_level = [name for name in covariates.levels if name not in encoding.sources]
+    model = covariates.model_of(samples)
+    _check_size(trait, len(samples), len(model.names) + _FEWEST_DEGREES_OF_FREEDOM)
+    _check_not_determined(trait, values, model.units, model.sources)
     unit, sites = float(unit_of(values)), None
     if study.environment is not None:
         sites = covariates.values[samples, covariates.names.index(study.environment)].astype(int)
@@ -83,9 +74,9 @@ def trait_design(study: Study, trait: str) -> Design:
         study.samples[samples],
         values / unit,
         unit,
-        np.column_stack([np.ones(len(samples)), encoding.matrix[:, kept]]),
-        ["intercept", *names[kept].tolist()],
-        single_level + names[~kept].tolist(),
+        model.matrix,
+        model.names,
+        model.dropped,
         None if study.weights is None else _bounded(study.weights[samples], trait),
         sites,
         covariates.levels.get(study.environment or "", []),
@@ -101,7 +92,7 @@ def check_model(trait: str, values: Floats, covariates: Floats) -> None:
             f"The trait {trait} is measured on only {len(values)} different genotypes, and the "
             f"model needs at least {needed}. Replicates cannot make up for that."
         )
-    span = np.linalg.qr(covariates)[0]
+    span = orthonormal_span(covariates)
     if np.abs(values - span @ (span.T @ values)).max() < 1e-13:
         raise InputError(f"The trait {trait} has the same mean in every genotype. Leave it out.")
 

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -19,6 +19,7 @@ from gwfm.io.samples.columns import (
     typed_column,
 )
 from gwfm.io.samples.covariates import Covariates, check_covariates
+from gwfm.io.samples.expression import ExpressionBed
 from gwfm.io.samples.study_tables import StudyTables, find_column
 from gwfm.io.samples.table import SampleTable, read_sample_table
 from gwfm.io.text.layout import name_key
@@ -48,6 +49,8 @@ class Study:
     environment: str | None = None
     """The covariate that names each record's site."""
     male: Floats | None = None
+    places: pd.DataFrame | None = None
+    """Those of an expression BED's traits."""
 
     @cached_property
     def covariate_values(self) -> Covariates:
@@ -56,7 +59,7 @@ class Study:
 
 def read_study(
     samples: Samples,
-    phenotypes: str | Sheet,
+    phenotypes: str | Sheet | ExpressionBed,
     *,
     traits: Sequence[str] = (),
     covariates: str | None = None,
@@ -78,9 +81,13 @@ def read_study(
     Named columns are also looked for in `spare`.
     """
     codes, problems = MissingCodes.parse(missing), Problems()
-    trait_table = covariate_table = None
+    trait_table = covariate_table = values = places = None
     with problems.collect():
-        trait_table = read_sample_table(phenotypes, samples, "PHENO", replicates)
+        if isinstance(phenotypes, ExpressionBed):
+            trait_table, values = _join_expression(phenotypes, samples)
+            places = phenotypes.places
+        else:
+            trait_table = read_sample_table(phenotypes, samples, "PHENO", replicates)
     with problems.collect():
         if covariates:
             covariate_table = read_sample_table(covariates, samples, "COVAR", replicates)
@@ -105,9 +112,9 @@ def read_study(
     encoded = Covariates.from_frame(frame)
     with problems.collect():
         check_covariates(encoded)
-    if traits:
+    if values is None and traits:
         values = _named_traits(trait_table, traits, codes, problems)
-    else:
+    elif values is None:
         usable = encoded.complete | (not encoded.complete.any())
         taken = {name.casefold() for name in (*columns, *covariate_names, weights or "")}
         taken |= {name.casefold() for name, kind in trait_table.kinds.items() if kind != "data"}
@@ -116,8 +123,25 @@ def read_study(
     trait_frame = pd.DataFrame(np.array(list(values.values())).T, columns=list(values))
     counts = _count(trait_table, covariate_table, trait_frame, encoded)
     return Study(
-        trait_frame, frame, counts, trait_table.owners, precisions, environment, tables.male()
+        trait_frame,
+        frame,
+        counts,
+        trait_table.owners,
+        precisions,
+        environment,
+        tables.male(),
+        places,
     )
+
+
+def _join_expression(bed: ExpressionBed, samples: Samples) -> tuple[SampleTable, dict[str, Floats]]:
+    """Its header is joined as a table of ids would be, and the values follow."""
+    lines = ["IID\tcolumn", *(f"{name}\tc{index}" for index, name in enumerate(bed.samples))]
+    joined = read_sample_table(Sheet(bed.url, lines), samples, "PHENO")
+    columns = [int(cell[1:]) for cell in joined.table.texts(joined.columns["column"])]
+    values = np.full((len(bed.values), len(joined.owners)), np.nan)
+    values[:, joined.records] = bed.values[:, columns]
+    return replace(joined, columns={}), dict(zip(bed.places.index, values, strict=True))
 
 
 def read_columns(

@@ -11,6 +11,8 @@ from gwfm.errors import InputError
 from gwfm.io.annotation.chromosomes import match_chromosomes
 from gwfm.io.annotation.genes import Annotation, read_genes
 from gwfm.io.crosses.cross import CrossSource
+from gwfm.io.samples.columns import MissingCodes
+from gwfm.io.samples.expression import is_expression_bed, read_expression
 from gwfm.io.samples.phenotypes import Study, read_study
 from gwfm.pipeline.core.execution import Execution
 from gwfm.pipeline.core.importing import ImportSettings, import_genotypes, import_source
@@ -79,9 +81,12 @@ def read_phenotypes(
             f"--phenotypes is required, as {genotypes.files[0]} has no traits of its own. Give it "
             "as a flag or in the config file."
         )
+    bed = None
+    if run is not None and isinstance(phenotypes, str) and is_expression_bed(phenotypes):
+        bed = read_expression(phenotypes, traits, MissingCodes.parse(settings.missing))
     return read_study(
         genotypes.samples,
-        phenotypes,
+        bed or phenotypes,
         traits=traits,
         covariates=settings.covariates,
         covariate_names=settings.covariate,

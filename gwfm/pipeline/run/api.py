@@ -15,12 +15,13 @@ from gwfm.pipeline.core.study import provide_store
 from gwfm.pipeline.core.work import content_key
 from gwfm.pipeline.crosses.mapping import map_cross
 from gwfm.pipeline.crosses.positions import open_positions
+from gwfm.pipeline.expression.mapping import map_in_cis
 from gwfm.pipeline.run.choices import announce_choices
 from gwfm.pipeline.run.designs import store_designs
 from gwfm.pipeline.run.ending import Found, conclude
 from gwfm.pipeline.run.inputs import Inputs, place_inputs, read_inputs, require_a_trait
 from gwfm.pipeline.run.mapping import map_genotypes
-from gwfm.pipeline.run.models import fit_models
+from gwfm.pipeline.run.models import decompose_kinships, fit_models
 from gwfm.pipeline.run.plan import Plan, make_plan
 from gwfm.pipeline.run.result import RunResult
 from gwfm.pipeline.run.scan import remove_other_scans
@@ -79,13 +80,19 @@ def _run_stages(execution: Execution, settings: RunSettings, inputs: Inputs) -> 
     folder, stages = execution.folder, execution.stages
     store = provide_store(execution, settings, inputs.genotypes)
     annotations, regions = place_inputs(settings, inputs, store)
-    seconds_a_trait = _PYTHON_SECONDS_A_TRAIT + _PYTHON_SECONDS_A_TEST * store.n_variants
+    n_tests = store.n_variants if inputs.places is None else 0
+    seconds_a_trait = _PYTHON_SECONDS_A_TRAIT + _PYTHON_SECONDS_A_TEST * n_tests
     stages.expect(len(inputs.designs) * seconds_a_trait)
     mapping = (map_cross if inputs.is_cross else map_genotypes)(execution, settings, inputs, store)
+    designs = inputs.designs
+    if inputs.places is not None:
+        mapping = map_in_cis(mapping, stages, settings, inputs.places, annotations.genes)
+        designs = {name: own for name, own in designs.items() if name in (mapping.scopes or ())}
     space = mapping.space
     stages.expect(len(inputs.designs) * _PYTHON_SECONDS_A_TRAIT * (len(space.segments()) - 1))
     annotation_keys = save_annotations(space.shelf("annotations"), annotations)
-    traits, unusable = store_designs(space, inputs.designs, mapping.direction)
+    shared = stages.items_in_use if mapping.fits_as_it_scans else None
+    traits, unusable = store_designs(space, designs, mapping.direction, mapping.scopes, shared)
     unusable = inputs.unusable | unusable
     require_a_trait(len(traits), unusable)
     decisions = announce_choices(space.survey, traits, unusable, mapping.choices)
@@ -103,10 +110,13 @@ def _run_stages(execution: Execution, settings: RunSettings, inputs: Inputs) -> 
     }
     keys = [trait.key for trait in traits]
     results_key = content_key(identity, list(map(asdict, traits)), repr(regions), decisions)
+    if inputs.places is not None:
+        results_key = content_key(results_key, inputs.places.to_csv())
     if not is_published(execution, results_key, settings.report):
         execution.discard([*SUMMARIES, f"{WORK}/{INDEX}"])
     remove_other_scans(folder, keys)
-    fit_models(space, stages, traits, settings.kinship_file)
+    prepare = decompose_kinships if mapping.fits_as_it_scans else fit_models
+    prepare(space, stages, traits, settings.kinship_file)
     searches = mapping.search(traits)
     execution.record["counts"] = inputs.counts
     found = Found(space, searches, regions, mapping.source, identity, annotation_keys)

@@ -4,17 +4,22 @@ import logging
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from gwfm.arrays import Ints
+from gwfm.arrays import Floats, Ints
 from gwfm.errors import InputError
 from gwfm.io.samples.covariates import independent_columns, unit_columns
 from gwfm.io.samples.design import Design, check_model
 from gwfm.lmm.basis import share_bases
+from gwfm.lmm.model import RotatedTrait, orthonormal_span
+from gwfm.lmm.whitening import Whitening
 from gwfm.panel.environments import split_sites
 from gwfm.panel.replicates import LineMeans, line_means, must_pool
-from gwfm.pipeline.core.work import content_key
+from gwfm.pipeline.core.work import Arrays, Item, content_key
 from gwfm.pipeline.run.survey import Survey
 from gwfm.pipeline.run.workspace import Trait, Workspace
 
@@ -36,18 +41,25 @@ class _Analysis:
 
 
 def store_designs(
-    space: Workspace, designs: Mapping[str, Design], direction: Ints | None = None
+    space: Workspace,
+    designs: Mapping[str, Design],
+    direction: Ints | None = None,
+    scopes: Mapping[str, str] | None = None,
+    shared: list[str] | None = None,
 ) -> tuple[list[Trait], dict[str, str]]:
     """Give each analysis its key and its basis, and say why any trait cannot have one.
 
     One that an earlier run began keeps its basis. `direction` is each sample's in a cross, where
-    it decides the X that a sample can have.
+    it decides the X that a sample can have. `scopes` enter the traits' keys. With the list
+    `shared`, equal covariates are stored once, and the names of their files are added to it.
     """
     shelf, survey = space.shelf("designs"), space.survey
     analyses, unusable = [], {}
+    distinct: dict[bytes, Floats] = {}
     for name, design in designs.items():
         try:
-            analyses += _analyses(name, _with_sex(design, survey, direction), survey)
+            found = _analyses(name, _with_sex(design, survey, direction), survey)
+            analyses += [_sharing_covariates(analysis, distinct) for analysis in found]
         except InputError as error:
             unusable[name] = str(error)
     earlier = {name.split("-")[0]: name for name in shelf.names()}
@@ -58,6 +70,11 @@ def store_designs(
         weights = {} if own.weights is None else {"weights": own.weights}
         arrays = {"samples": own.lines, "values": own.values, "covariates": own.covariates}
         key = content_key(model, analysis.name, records.unit, *arrays.values(), *weights.values())
+        key = key if scopes is None else content_key(key, scopes[analysis.name])
+        if shared is not None:
+            arrays["covariates_key"] = _store_once(
+                space, own.lines, arrays.pop("covariates"), shared
+            )
         if key in earlier and earlier[key] != f"{key}-{content_key(basis)}.npz":
             basis = shelf.read_arrays(earlier[key])["basis"]
         n_records, n_columns = records.covariates.shape
@@ -79,6 +96,45 @@ def store_designs(
             )
         traits.append(trait)
     return traits, unusable
+
+
+def _sharing_covariates(analysis: _Analysis, distinct: dict[bytes, Floats]) -> _Analysis:
+    """Twenty thousand copies of one matrix would fill the memory."""
+
+    def one_copy(matrix: Floats) -> Floats:
+        return distinct.setdefault(repr(matrix.shape).encode() + matrix.tobytes(), matrix)
+
+    records = replace(analysis.records, covariates=one_copy(analysis.records.covariates))
+    means = replace(analysis.means, covariates=one_copy(analysis.means.covariates))
+    return replace(analysis, records=records, means=means)
+
+
+def _store_once(
+    space: Workspace, samples: Ints, covariates: Floats, stored: list[str]
+) -> NDArray[Any]:
+    item = Item(space.shelf("covariates"), f"{content_key(samples, covariates)}.npz")
+    if item.name not in stored:
+        stored.append(item.name)
+        if not item.exists():
+            item.write(covariates=covariates)
+    return np.array(item.name)
+
+
+def read_design(space: Workspace, trait: Trait) -> Arrays:
+    design = space.shelf("designs").read_arrays(trait.design_name)
+    if "covariates_key" in design:
+        design |= _read_covariates(Item(space.shelf("covariates"), design["covariates_key"].item()))
+    return design
+
+
+@lru_cache(maxsize=4)
+def _read_covariates(item: Item) -> Arrays:
+    return item.read()
+
+
+def rotate_design(basis: Whitening, design: Arrays) -> RotatedTrait:
+    samples, unit = design["samples"], float(design["unit"])
+    return RotatedTrait.of(basis, samples, design["values"], design["covariates"], unit)
 
 
 def _plan_bases(space: Workspace, analyses: list[_Analysis]) -> list[Ints]:
@@ -119,7 +175,7 @@ def _sex_chi_square(design: Design, survey: Survey) -> float:
     without, beside = (
         np.square(design.values - span @ (span.T @ design.values)).sum()
         for span in (
-            np.linalg.qr(each.covariates)[0] for each in (design, _with_sex(design, survey))
+            orthonormal_span(each.covariates) for each in (design, _with_sex(design, survey))
         )
     )
     return round(float(len(np.unique(design.samples)) * (without / beside - 1)), 1)

@@ -8,8 +8,10 @@ from gwfm.errors import GwfmError
 from gwfm.lmm.filters import Verdict
 from gwfm.lmm.genotypes import centred, row_squares
 from gwfm.lmm.model import TraitModel
+from gwfm.lmm.scan import Scanner, Scores
 from gwfm.pipeline.core.annotations import Annotations
 from gwfm.pipeline.core.batches import reads
+from gwfm.pipeline.run.designs import read_design, rotate_design
 from gwfm.pipeline.run.loci import Locus
 from gwfm.pipeline.run.locus_source import MAX_LOCUS_VARIANTS, WhitenedLocus
 from gwfm.pipeline.run.search import lead_codes
@@ -17,6 +19,11 @@ from gwfm.pipeline.run.variant_loci import VariantScores, variant_locus
 from gwfm.pipeline.run.workspace import Segment, Workspace
 from gwfm.signals.modes import Effect, coded_as_leads
 from gwfm.signals.tempering import tempering
+
+
+def _scan_h(locus: Locus) -> float | None:
+    """A cis run stores no fits or scans. Its signals carry the h that gives them again."""
+    return locus.own[0].get("scan_h") if locus.own else None
 
 
 class GenotypeLoci:
@@ -30,12 +37,27 @@ class GenotypeLoci:
     def _model(self, locus: Locus) -> TraitModel:
         key = locus.search_key, locus.segment
         if self._latest is None or self._latest[0] != key:
-            self._latest = key, self._space.model(locus.trait, locus.segment, locus.h)
+            self._latest = key, self._fitted(locus, locus.h)
             self._leads = None
         model = self._latest[1]
         if locus.given and self._leads is None:
             self._leads = model.whiten(lead_codes(self._space, locus.search_key))[0]
         return model if self._leads is None else model.given(self._leads[locus.given])
+
+    def _fitted(self, locus: Locus, h: float | None) -> TraitModel:
+        space, trait = self._space, locus.trait
+        if h is None or _scan_h(locus) is None:
+            return space.model(trait, locus.segment, h)
+        rotated = rotate_design(space.basis(trait, locus.segment), read_design(space, trait))
+        return TraitModel.of(rotated, h)
+
+    def _scan(self, locus: Locus, model: TraitModel) -> Scores:
+        space = self._space
+        if (h := _scan_h(locus)) is None:
+            return space.scores(locus.trait, locus.rows)
+        scanner = Scanner([model if h == locus.h else self._fitted(locus, h)], space.filters, 0)
+        pieces = reads(locus.rows, space.store.n_samples)
+        return Scores.joined([scanner.scan(space.dosages(p.start, p.stop))[0] for p in pieces])
 
     def whiten(
         self, locus: Locus, annotations: Annotations, settings: RunSettings
@@ -49,7 +71,7 @@ class GenotypeLoci:
                 "Fine-map parts of it with --loci."
             )
         space, store, model = self._space, self._space.store, self._model(locus)
-        scores = space.scores(locus.trait, locus.rows)
+        scores = self._scan(locus, model)
         kept = scores.verdict == Verdict.TESTED
         effects = [Effect(**signal["effect"]) for signal in locus.own if "effect" in signal]
         has_modes = space.shows_modes(locus.trait, scores, locus.rows) if effects else kept

@@ -50,6 +50,8 @@ class Inputs:
     counts: dict[str, int]
     fingerprints: dict[str, Any]
     is_cross: bool
+    places: pd.DataFrame | None = None
+    """Where the traits lie, if they come from an expression BED."""
 
 
 def read_inputs(settings: RunSettings) -> Inputs:
@@ -69,6 +71,7 @@ def read_inputs(settings: RunSettings) -> Inputs:
     candidates = read(read_names, settings.candidate_genes)
     designs, unusable = {}, {}
     if study is not None:
+        read(lambda own: _check_cis(settings, own), study)
         for trait in study.traits.columns:
             try:
                 designs[trait] = _design(study, trait, settings)
@@ -97,7 +100,22 @@ def read_inputs(settings: RunSettings) -> Inputs:
         counts=counts,
         fingerprints=fingerprints,
         is_cross=is_cross(settings, header),
+        places=study.places,
     )
+
+
+def _check_cis(settings: RunSettings, study: Study) -> None:
+    if study.places is None and settings.cis_window is not None:
+        raise InputError(
+            "--cis-window is for traits that have positions. Give --phenotypes as an expression "
+            "BED, whose header starts with #chr, start and end."
+        )
+    names = ("region", "loci", "environment")
+    if study.places is not None and (given := [n for n in names if getattr(settings, n)]):
+        raise InputError(
+            f"{settings.phenotypes} is an expression BED, whose traits are each mapped in their "
+            f"own window. Leave out --{given[0]}, and choose traits with --trait."
+        )
 
 
 def require_a_trait(n_usable: int, unusable: Mapping[str, str]) -> None:

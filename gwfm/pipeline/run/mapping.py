@@ -1,6 +1,6 @@
 """What differs between kinds of study: what is scanned, and where a locus's z and LD come from."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from gwfm.arrays import Floats, Ints
@@ -26,7 +26,9 @@ from gwfm.store.runs.results import Row
 class TraitMapping:
     """`search` runs once the traits' models are fitted. `choices` are sentences for the user.
 
-    `identity` must agree between runs that are merged, and `facts` go into run.json.
+    `identity` must agree between runs that are merged, and `facts` go into run.json. If there
+    are `scopes`, only those traits are analysed, and each has the key of its part of the genome.
+    A search that `fits_as_it_scans` needs no REML stage, and stores no fits.
     """
 
     space: Workspace
@@ -36,6 +38,8 @@ class TraitMapping:
     identity: Row = field(default_factory=dict)
     facts: Row = field(default_factory=dict)
     direction: Ints | None = None
+    scopes: Mapping[str, str] | None = None
+    fits_as_it_scans: bool = False
 
 
 def map_genotypes(

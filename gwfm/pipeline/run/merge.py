@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 
+import numpy as np
+
 from gwfm.config.base import resolve_location
 from gwfm.config.cluster import ClusterSettings
 from gwfm.config.keywords import PathLike
@@ -15,6 +17,7 @@ from gwfm.pipeline.core.work import content_key
 from gwfm.pipeline.run.result import RunResult
 from gwfm.pipeline.run.scan import remove_other_scans, scan_file_key
 from gwfm.pipeline.run.tables import OUTPUTS, SUMMARIES, publish
+from gwfm.signals.windows import q_values
 from gwfm.store.folder import Folder
 from gwfm.store.runs.checksums import naming_lost_files, require_undamaged
 from gwfm.store.runs.folder import RunFolder
@@ -28,6 +31,7 @@ _INPUTS = {
     "priors": "priors",
     "founders": "founders, maps or cross types",
     "founder_variants": "founder variants",
+    "expression": "expression runs",
 }
 
 
@@ -65,7 +69,8 @@ def merge(
         else:
             settings |= {"out": target.url, "trait": [], "region": None, "loci": None}
             execution.record["runs"] = [folder.url for folder in folders]
-            execution.record["cross"] = records[0].get("cross")
+            for fact in ("cross", "cis_window", "expression"):
+                execution.record[fact] = records[0].get(fact)
             for kind in ("choices", "losses"):
                 sentences = (each for record in records for each in record.get(kind, ()))
                 execution.record[kind] = list(dict.fromkeys(sentences))
@@ -117,7 +122,12 @@ def _join(indexes: dict[RunFolder, Index]) -> Index:
                 "would count twice. Give both regions to one run, with --loci."
             )
     problems.raise_if_any()
-    return replace(first, traits=[trait for _, trait in traits.values()], loci=ordered)
+    entries = [trait for _, trait in traits.values()]
+    if "cis_window" in first.identity:
+        rates = q_values(np.array([trait.row["cis_p"] for trait in entries])).tolist()
+        pairs = zip(entries, rates, strict=True)
+        entries = [replace(trait, row=trait.row | {"q_value": q}) for trait, q in pairs]
+    return replace(first, traits=entries, loci=ordered)
 
 
 def _gather(execution: Execution, indexes: dict[RunFolder, Index], joined: Index) -> None:

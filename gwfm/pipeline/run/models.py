@@ -24,14 +24,22 @@ _FITS_PER_TASK = 32
 _ABSENT_SAMPLES_PER_TASK = 400
 
 
-def fit_models(
+def decompose_kinships(
     space: Workspace, stages: Stages, traits: Sequence[Trait], supplied_kinship: str | None
-) -> None:
+) -> list[tuple[list[Trait], Segment]]:
+    """Returns the traits of each basis."""
     by_basis = grouped(traits, lambda trait: trait.samples_key)
     log.info("%d traits on %d sets of samples", len(traits), len(by_basis))
     groups = sorted(by_basis.values(), key=lambda group: -group[0].n_basis)
     work = [(group, segment) for group in groups for segment in space.segments()]
     _decompose_missing(space, stages, [(g[0], segment) for g, segment in work], supplied_kinship)
+    return work
+
+
+def fit_models(
+    space: Workspace, stages: Stages, traits: Sequence[Trait], supplied_kinship: str | None
+) -> None:
+    work = decompose_kinships(space, stages, traits, supplied_kinship)
     fits = [(trait, segment) for group, segment in work for trait in group]
     unfitted = missing(fits, lambda fit: [space.fit_item(*fit)])
     tasks = [

@@ -45,26 +45,55 @@ def trait_row(
     notes: list[str],
 ) -> Row:
     """Store the overview of the trait's scores `z`, and return its row."""
+    inflation = write_overview(space, trait, z, df, verdict, positions)
+    values = space.shelf("designs").read_arrays(trait.design_name)["values"]
+    fit = space.fit(trait, WHOLE_GENOME)
+    row = describe_trait(space, trait, fit, values, verdict, threshold, notes)
+    n_unplaced = np.count_nonzero(verdict[space.sites.unplaced.start :] == Verdict.TESTED)
+    return row | {"inflation": inflation, "n_unplaced": int(n_unplaced)}
+
+
+def write_overview(
+    space: Workspace,
+    trait: Trait,
+    z: Floats,
+    df: int,
+    verdict: Ints,
+    positions: Ints,
+    first_row: int = 0,
+) -> float:
+    """The arrays cover the sites from `first_row` on. Returns the inflation."""
     store = space.sites
     tested = np.flatnonzero(verdict == Verdict.TESTED)
     expected, observed, inflation = quantiles(z[tested], df)
-    placed = tested[: np.searchsorted(tested, store.unplaced.start)]
+    placed = tested[: np.searchsorted(tested, store.unplaced.start - first_row)]
     shown = placed[visible_variants(z[placed])]
     stops = [rows.stop for rows in store.chromosomes.values()]
     Results(space.folder).write_overview(
         trait.key,
-        chromosome=np.searchsorted(stops, shown, side="right").astype(np.int32),
+        chromosome=np.searchsorted(stops, first_row + shown, side="right").astype(np.int32),
         position=positions[shown],
         neg_log10_p=neg_log10_p(z[shown], df).astype(np.float32),
         expected=expected,
         observed=observed,
     )
-    fit = space.fit(trait, WHOLE_GENOME)
+    return inflation
+
+
+def describe_trait(
+    space: Workspace,
+    trait: Trait,
+    fit: Row,
+    values: Floats,
+    verdict: Ints,
+    threshold: float,
+    notes: list[str],
+) -> Row:
     has_kinship = space.survey.scans_with_kinship
     at_boundary = has_kinship and fit["at_boundary"]
-    if _has_outlier(space.shelf("designs").read_arrays(trait.design_name)["values"]):
+    if _has_outlier(values):
         notes.append("one extreme value can hide loci: check it, or use --transform rank-normal")
-    if not len(tested):
+    if not (verdict == Verdict.TESTED).any():
         notes.append("no variant passed the filters")
     if at_boundary:
         notes.append("the heritability estimate is on its boundary")
@@ -76,11 +105,11 @@ def trait_row(
         "n_covariates": n_columns - 1,
         "heritability": fit["heritability"] if has_kinship else float("nan"),
         "heritability_at_boundary": at_boundary,
-        "inflation": inflation,
+        "inflation": float("nan"),
         "threshold": threshold / trait.alpha_share,
-        "n_variants": store.n_variants,
+        "n_variants": len(verdict),
         **{f"n_{verdict.label}": int(counts[verdict]) for verdict in Verdict},
-        "n_unplaced": len(tested) - len(placed),
+        "n_unplaced": 0,
         "notes": "; ".join(notes),
         "n_records": n_records,
         "n_genotypes": trait.n_lines,
