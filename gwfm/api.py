@@ -2,6 +2,7 @@
 
 from gwfm.config.run import RunSettings as RunSettings
 from gwfm.errors import GwfmError as GwfmError, InputError as InputError
+from gwfm.pipeline.colocalize.api import colocalize as colocalize
 from gwfm.pipeline.core.importing import import_genotypes as import_genotypes
 from gwfm.pipeline.crosses.probabilities import founder_probabilities as founder_probabilities
 from gwfm.pipeline.graph.api import graph as graph

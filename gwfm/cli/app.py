@@ -13,6 +13,7 @@ from gwfm.version import __version__
 # In the order of the help.
 _COMMANDS = (
     *(simulate.demo, run.run, run.import_, results.report, results.merge, results.export),
+    results.colocalize,
     *(locus.locus, graph.graph, graph.query, simulate.simulate, simulate.score),
     *(jobs.submit, jobs.status, jobs.cancel),
 )

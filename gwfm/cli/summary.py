@@ -20,6 +20,8 @@ def summarise(out: str) -> str:
     traits = count(len(index.traits), "trait", "traits")
     if index.loci:
         lines = [f"{count(len(index.loci), 'locus', 'loci')} in {traits}."]
+    elif "cis_window" in index.identity:
+        lines = [f"No cis signal is significant in {traits}. traits.tsv has their q-values."]
     else:
         lines = [f"No locus is significant in {traits}. To fine-map one anyway, give --region."]
     for result in results.read_loci(index.loci[:_LOCI_SHOWN]):
@@ -72,4 +74,6 @@ def _describe(result: Row) -> list[str]:
             f"with probability {locus['set_probability']:.2f}",
             f"  top genes: {top or 'none'}",
         ]
+    if best := result.get("expression"):
+        lines.append(f"  colocalises best with {best['gene']}: {best['probability']:.2f}")
     return [*lines, *([f"  note: {locus['notes']}"] if locus["notes"] else [])]

@@ -15,6 +15,21 @@ PRIOR_PER_GENE = 0.55
 DOUBT_PER_UNTAGGED = 0.3
 TAGGING_MARKERS = 600
 
+# Which gene a variant acts on: `genes.neighbours`. `python -m benchmarks.expression_genes` fits
+# these on real expression. The reach is in median spacings of genes.
+ODDS_AT_A_PROMOTER = 2.0
+PROMOTER_REACH = 0.2
+PROMOTER_DECAY = 1.5
+AGREEMENT = 3.0
+
+# Colocalisation, in `colocalization`. These are assumptions, and were not fitted. The odds that
+# two signals share their variant are coloc's 5e-6 / (1e-4 * 1e-4), over a window of 5,000.
+ODDS_OF_SHARING = 0.1
+# How often a gene's signal is the trait's, if the gene is the causal one and if it is not.
+SHARED_IF_CAUSAL, SHARED_IF_BYSTANDER = 0.5, 0.02
+# The prior of a gene that is too far from a signal to be listed by position.
+DISTANT_GENE = 0.002
+
 # Where a hidden variant lies: `genes.location`. Neighbours only approximate it, so their evidence
 # is tempered, and more so beyond the chi-square at which that error outweighs the noise.
 NEIGHBOURHOOD_IN_REACHES = 0.65

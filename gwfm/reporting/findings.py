@@ -17,6 +17,7 @@ _GENE_COLUMNS = ("gene", "gene_id", "chrom", "start", "end", "n_variants", "prob
 _SHARES_FOR_A_SET = 3
 _TIGHT_R2 = 0.9
 _NEAR = 2_000_000
+_MOST_PAIRS, _NOTABLE_PAIR = 8, 0.2
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class LocusFacts:
     genes_for_even_odds: int | None = None
     several_signals_probability: float = 0.0
     max_causal: int = 0
+    knows_neighbours: bool = False
+    """Earlier releases gave every causal variant to its nearest gene."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,8 @@ class LocusFinding:
     genes: Row
     set_curve: list[float]
     facts: LocusFacts
+    colocalized: list[Row] = field(default_factory=list)
+    """Its best rows of colocalization.tsv."""
 
     @property
     def id(self) -> str:
@@ -94,6 +99,10 @@ class LocusFinding:
     @property
     def founders_anchor(self) -> str:
         return f"founders-{_short_digest(self.id)}"
+
+    @property
+    def expression_anchor(self) -> str:
+        return f"expression-{_short_digest(self.id)}"
 
     @property
     def interval(self) -> str:
@@ -150,6 +159,15 @@ class Findings:
     def settings(self) -> Row:
         return dict(self.record["settings"])
 
+    @property
+    def cis_window(self) -> int | None:
+        return self.record.get("cis_window")
+
+    @cached_property
+    def colocalized(self) -> list[tuple[LocusFinding, Row]]:
+        pairs = [(locus, row) for locus in self.loci for row in locus.colocalized]
+        return sorted(pairs, key=lambda pair: -pair[1]["probability"])
+
     @cached_property
     def trait_named(self) -> dict[str, TraitFinding]:
         return {trait.name: trait for trait in self.traits}
@@ -196,7 +214,16 @@ def _digest(key: str, result: Row, chromosome_index: int, share: int) -> LocusFi
     genes = {name: result["genes"].get(name, [])[:most_genes] for name in _GENE_COLUMNS}
     curve = result["details"].get("set_curve", [])[:most_genes]
     facts = _facts(result) if result["variants"] else LocusFacts()
-    return LocusFinding(key, result["locus"], chromosome_index, genes, curve, facts)
+    return LocusFinding(
+        key, result["locus"], chromosome_index, genes, curve, facts, _best_pairs(result)
+    )
+
+
+def _best_pairs(result: Row) -> list[Row]:
+    table = result.get("colocalization", {})
+    rows = [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]
+    rows = sorted((row for row in rows if row["probability"] >= 0), key=lambda r: -r["probability"])
+    return rows[:1] + [row for row in rows[1:_MOST_PAIRS] if row["probability"] >= _NOTABLE_PAIR]
 
 
 def _facts(result: Row) -> LocusFacts:
@@ -218,6 +245,7 @@ def _facts(result: Row) -> LocusFacts:
         genes_for_even_odds=even_odds + 1 if even_odds < locus["set_size"] else None,
         several_signals_probability=sum(details["signal_count_probability"][2:]),
         max_causal=details["max_causal"],
+        knows_neighbours="signal_genes" in result,
     )
 
 

@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 
+from gwfm.reporting.figures.colocalization import draw_colocalization
 from gwfm.reporting.figures.founders import draw_founders
 from gwfm.reporting.figures.layout import Span
 from gwfm.reporting.figures.locus import draw_locus
@@ -55,6 +56,10 @@ def run_drawings(results: Results, findings: Findings) -> list[Drawing]:
             draw = partial(_founders, results, locus.key)
             title = "founders-{trait}-{chrom}-{start}-{end}".format(**locus.row)
             ranked.append((rank, Drawing(locus.founders_anchor, title, draw)))
+        if locus.colocalized:
+            draw = partial(_colocalization, results, locus.key)
+            title = "expression-{trait}-{chrom}-{start}-{end}".format(**locus.row)
+            ranked.append((rank, Drawing(locus.expression_anchor, title, draw)))
     for rank, trait in enumerate(findings.traits):
         if trait.row["n_tested"]:
             draw = partial(_genome, partial(draw_scan, trait), results, trait.key, chromosomes)
@@ -74,6 +79,10 @@ def _locus(results: Results, key: str, extent: Span, threshold: float, rho: floa
 
 def _founders(results: Results, key: str) -> ReportFigure:
     return draw_founders(results.loci.read_json(f"{key}.json"))
+
+
+def _colocalization(results: Results, key: str) -> ReportFigure:
+    return draw_colocalization(results.loci.read_json(f"{key}.json"))
 
 
 def _genome(

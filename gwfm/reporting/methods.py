@@ -16,6 +16,11 @@ GRAPHICAL_MODELS = (
     "Abel and Thomas (2011). Case-control association testing by graphical modeling for the "
     "Genetic Analysis Workshop 17 mini-exome sequence data. BMC Proceedings 5(Suppl 9)."
 )
+_COLOCALIZATION = (
+    "Each signal was compared with the cis signals of nearby genes, by the five hypotheses of "
+    "coloc applied to the fine-mapped posteriors, and the genes were ranked again with that "
+    "evidence."
+)
 
 
 def run_methods(findings: Findings) -> str:
@@ -25,7 +30,12 @@ def run_methods(findings: Findings) -> str:
     if any(locus.has_variants for locus in findings.loci):
         sentences += () if is_summary else _posterior(findings)
         settings |= {"assignment": "nearest"} if findings.record.get("cross") else {}
-        sentences += _genes(settings) if settings["genes"] or settings["gene_map"] else ()
+        neighbours = any(locus.facts.knows_neighbours for locus in findings.loci)
+        sentences += (
+            _genes(settings, neighbours) if settings["genes"] or settings["gene_map"] else ()
+        )
+    if findings.record.get("expression"):
+        sentences.append(_COLOCALIZATION)
     return " ".join(sentences)
 
 
@@ -108,6 +118,14 @@ def _covariates(findings: Findings) -> str:
 
 def _loci(findings: Findings) -> str:
     alpha = findings.settings["alpha"]
+    if findings.cis_window is not None:
+        merged = " of each of the runs that were merged" * bool(findings.record.get("runs"))
+        return (
+            f"Each trait was tested within {findings.cis_window:,} bases of its position. The best "
+            "test of its window was compared with those of 1,000 null traits drawn from the fitted "
+            "model, allowing for the trait's distribution. Traits were fine-mapped at a "
+            f"Benjamini-Hochberg false discovery rate of {alpha:g}{merged}."
+        )
     signals = (
         "Independent signals were found by forward selection, with the variance components "
         "estimated anew beside each. Additive, dominant, recessive and overdominant effects were "
@@ -170,7 +188,7 @@ def _posterior(findings: Findings) -> Iterator[str]:
     )
 
 
-def _genes(settings: Row) -> Iterator[str]:
+def _genes(settings: Row, acts_on_neighbours: bool) -> Iterator[str]:
     if settings["gene_map"]:
         yield "Variants were assigned to genes by a supplied map."
     elif settings["assignment"] == "nearest":
@@ -180,6 +198,8 @@ def _genes(settings: Row) -> Iterator[str]:
             "Since a causal variant need not be genotyped, each variant's probability was shared "
             "among the genes of the stretch that it tags."
         )
+        if acts_on_neighbours:
+            yield "A variant could also act on neighbouring genes, by its distance to their starts."
     rho, among = wording.level(settings["rho"]), ""
     if settings["candidate_genes"]:
         among = " and that its causal genes are on a supplied list of candidates"

@@ -14,6 +14,7 @@ from gwfm.store.runs.results import Results
 
 _FIGURES_FOR_ANY_RUN = 24
 _TRAITS_FOR_A_FIGURE = 20
+_FIGURES_FOR_A_CIS_RUN, _CIS_TRAITS_FOR_A_FIGURE = 8, 200
 _TESTS_FOR_A_FIGURE = 400_000
 
 
@@ -44,6 +45,8 @@ def run_source(folder: RunFolder, record: Record) -> Source:
 
 def _affordable_figures(findings: Findings) -> int:
     """It grows with the size of the scan, and not with the clock, so that pages can be repeated."""
+    if findings.cis_window is not None:
+        return _FIGURES_FOR_A_CIS_RUN + len(findings.traits) // _CIS_TRAITS_FOR_A_FIGURE
     tests = sum(int(trait.row["n_tested"]) for trait in findings.traits)
     earned = len(findings.traits) // _TRAITS_FOR_A_FIGURE + tests // _TESTS_FOR_A_FIGURE
     return _FIGURES_FOR_ANY_RUN + earned
@@ -69,4 +72,6 @@ def _choose(
             known = some(locus.id for locus in findings.loci) or "it has none"
             problems.add(f"{folder.url} has no locus {name}. Give an id from loci.tsv: {known}")
     problems.raise_if_any()
-    return keys | {x.founders_anchor for x in findings.loci if x.anchor in keys and x.has_founders}
+    chosen = [locus for locus in findings.loci if locus.anchor in keys]
+    keys |= {locus.expression_anchor for locus in chosen if locus.colocalized}
+    return keys | {locus.founders_anchor for locus in chosen if locus.has_founders}

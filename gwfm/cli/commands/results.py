@@ -1,4 +1,4 @@
-"""What is done with finished runs: `report`, `merge` and `export`."""
+"""What is done with finished runs: `report`, `merge`, `colocalize` and `export`."""
 
 from typing import Annotated, Any
 
@@ -74,6 +74,30 @@ def merge(
 
     with show_progress(quiet) as progress:
         result = merge(runs, out, progress=progress)
+    if not quiet:
+        echo(summarise(result.out))
+
+
+def colocalize(
+    run: Annotated[str, Argument(metavar="RUN", help="Folder of the run of your traits.")],
+    expression: Annotated[
+        str, Argument(metavar="EXPRESSION_RUN", help="Folder of a run on an expression BED.")
+    ],
+    out: Annotated[str, Option(metavar="DIR", help="Folder for the new results.")],
+    report: Annotated[bool, Option("--report/--no-report", help="Write report.html.")] = True,
+    quiet: options.Quiet = False,
+) -> None:
+    """Rank a run's genes again, by whose expression shares each signal.
+
+    The two runs may have different samples, but need one genome build.
+
+    Example: gwfm colocalize hdl liver --out hdl_liver
+    """
+    from gwfm.cli.summary import summarise
+    from gwfm.pipeline.colocalize.api import colocalize
+
+    with show_progress(quiet) as progress:
+        result = colocalize(run, expression, out, report=report, progress=progress)
     if not quiet:
         echo(summarise(result.out))
 

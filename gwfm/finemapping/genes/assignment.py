@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from gwfm.arrays import Floats, Ints
 from gwfm.finemapping import fitted
 from gwfm.finemapping.genes.location import Locations, Tagging, locate_signals, measure_tagging
+from gwfm.finemapping.genes.neighbours import agreed, neighbour_odds
 from gwfm.finemapping.genes.territories import Territories, find_territories
 from gwfm.finemapping.ld import UnitVectors
 
@@ -15,6 +17,7 @@ SCALES_COVERED = 6.0
 LEAST_EVIDENCE = 1e-12
 SMALLEST_SHARE = 1e-4
 VARIANTS_PER_BATCH = 256
+_MOST_GENES_IF_DENSE = 300
 
 
 @dataclass(frozen=True)
@@ -34,8 +37,12 @@ def assign_genes(
     gene_ends: Ints,
     ld: UnitVectors,
     z: Floats,
+    promoters: Ints | None = None,
 ) -> GeneShares:
-    """Share the sorted variants of a locus among the genes of its chromosome."""
+    """Share the sorted variants of a locus among the genes of its chromosome.
+
+    Given where their transcription starts, `spread` lets a variant act on neighbours too.
+    """
     if len(gene_starts) == 0:
         return GeneShares(np.empty(0, int), np.empty((len(positions), 0)), np.empty(0, int))
     territories = find_territories(gene_starts, gene_ends, int(positions[-1]))
@@ -44,15 +51,19 @@ def assign_genes(
     if method == "nearest":
         named = np.flatnonzero(counts)
         return GeneShares(named, nearest[:, named].toarray(), counts[named])
+    locations, tagging = locate(positions, ld.rows, z)
+    genes, shares = spread(positions, territories, locations, tagging, promoters)
+    return GeneShares(genes, shares, counts[genes], tagging.reach)
+
+
+def locate(positions: Ints, rows: Floats, z: Floats) -> tuple[Locations, Tagging]:
     # LD changes along a long locus, and what matters is how it tags near the signal.
     first = min(
         int(np.argmax(np.abs(z))) - fitted.TAGGING_MARKERS // 2, len(z) - fitted.TAGGING_MARKERS
     )
     around_lead = slice(max(first, 0), max(first, 0) + fitted.TAGGING_MARKERS)
-    tagging = measure_tagging(positions[around_lead], ld.rows[around_lead])
-    locations = locate_signals(positions, ld.rows, z, tagging.reach)
-    genes, shares = _spread(positions, territories, locations, tagging)
-    return GeneShares(genes, shares, counts[genes], tagging.reach)
+    tagging = measure_tagging(positions[around_lead], rows[around_lead])
+    return locate_signals(positions, rows, z, tagging.reach), tagging
 
 
 def mapped_shares(
@@ -70,8 +81,12 @@ def mapped_shares(
     return GeneShares(genes, shares, np.count_nonzero(shares, axis=0))
 
 
-def _spread(
-    positions: Ints, territories: Territories, locations: Locations, tagging: Tagging
+def spread(
+    positions: Ints,
+    territories: Territories,
+    locations: Locations,
+    tagging: Tagging,
+    promoters: Ints | None,
 ) -> tuple[Ints, Floats]:
     """share(v, g), for a causal variant that v only tags, integrated over g's territory from
 
@@ -84,12 +99,18 @@ def _spread(
     doubt = fitted.DOUBT_PER_UNTAGGED * tagging.untagged
     limits = np.array([-SCALES_COVERED, SCALES_COVERED]) * scale
     cells = territories.refined(locations.knots, *(positions[[0, -1]] + limits))
-    genes = np.unique(cells.owners.indices)
-    prior = territories.prior_densities()[genes]
-    owners = cells.owners[:, genes]
-    evidence = locations.evidence_at((cells.edges[:-1] + cells.edges[1:]) / 2) + LEAST_EVIDENCE
+    middles = (cells.edges[:-1] + cells.edges[1:]) / 2
+    targets = csr_array(cells.owners.multiply(territories.prior_densities()))
+    if promoters is not None:
+        odds, prior = neighbour_odds(middles, promoters), targets.sum(axis=1)[:, None]
+        targets = csr_array(
+            (targets + odds.multiply(prior)).multiply(1 / (1 + odds.sum(axis=1)[:, None]))
+        )
+    genes = np.unique(targets.indices)
+    targets = targets[:, genes]
+    evidence = locations.evidence_at(middles) + LEAST_EVIDENCE
 
-    shares = np.empty((len(positions), len(genes)))
+    shares: Floats = np.empty((len(positions), len(genes)))
     for start in range(0, len(positions), VARIANTS_PER_BATCH):
         batch = slice(start, start + VARIANTS_PER_BATCH)
         first, last = cells.pieces_between(*(positions[batch][[0, -1]] + limits))
@@ -97,10 +118,13 @@ def _spread(
         offsets = np.clip(offsets, -SCALES_COVERED, SCALES_COVERED)
         near = np.diff(-np.sign(offsets) * np.expm1(-np.abs(offsets)), axis=1)
         supported = near * evidence[locations.signal[batch], first:last]
-        by_distance, by_both = (
-            _normalised((mass @ owners[first:last]) * prior) for mass in (near, supported)
-        )
+        own = targets[first:last]
+        # A dense product is several times quicker, unless the genes are very many.
+        matrix = own.toarray() if len(genes) <= _MOST_GENES_IF_DENSE else own
+        by_distance, by_both = (_normalised(mass @ matrix) for mass in (near, supported))
         shares[batch] = doubt * by_distance + (1 - doubt) * by_both
+    if promoters is not None:
+        shares = agreed(shares, locations.signal, locations.posteriors)
     kept = shares.max(axis=0) > SMALLEST_SHARE
     return genes[kept], _normalised(shares[:, kept])
 

@@ -53,11 +53,15 @@ def measure_tagging(positions: Ints, rows: Floats) -> Tagging:
 
 @dataclass(frozen=True)
 class Locations:
-    """`log_evidence` (signals, knots) peaks at 0; `signal` (m,) is the row that a variant tags."""
+    """`log_evidence` (signals, knots) peaks at 0; `signal` (m,) is the row that a variant tags.
+
+    `posteriors` (signals - 1, m) weigh the variants for each signal that has a lead.
+    """
 
     knots: Floats
     log_evidence: Floats
     signal: Ints
+    posteriors: Floats
 
     def evidence_at(self, positions: Floats) -> Floats:
         return np.exp([np.interp(positions, self.knots, row) for row in self.log_evidence])
@@ -102,7 +106,9 @@ def locate_signals(positions: Ints, rows: Floats, z: Floats, reach: float) -> Lo
     log_evidence = trust * (log_factors - log_factors.max(axis=1, keepdims=True))
     # A variant tags the signal whose lead it comes closest to matching.
     peaks[-1] = fitted.SIGNAL_CHI_SQUARE
-    return Locations(knots, log_evidence, np.argmax(chi_squares - peaks, axis=0))
+    fits = np.exp((chi_squares - peaks)[:-1] / 2)
+    posteriors = fits / fits.sum(axis=1, keepdims=True)
+    return Locations(knots, log_evidence, np.argmax(chi_squares - peaks, axis=0), posteriors)
 
 
 def _find_leads(rows: Floats, z: Floats) -> list[int]:

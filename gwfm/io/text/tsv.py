@@ -17,6 +17,7 @@ _TEXT_COLUMNS = frozenset(
     | {"effect_allele", "other_allele", "method", "notes", "reason", "kind"}
     | {"first", "second", "given", "given_level", "level", "best_variant", "identical_to"}
     | {"mode", "kinship", "environments", "description", "synonyms", "unit", "founder", "founders"}
+    | {"expression_trait", "expression_locus"}
 )
 _OPTIONAL_TEXT_COLUMNS = frozenset({"identical_to", "mode", "environments"})
 # A spreadsheet runs a cell that starts with one of = + - @, unless an apostrophe comes first.

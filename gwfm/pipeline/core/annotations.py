@@ -49,6 +49,12 @@ class Annotations:
         return self._genes_by_chromosome.get(chrom, np.empty(0, np.intp))
 
     @cached_property
+    def promoters(self) -> Ints:
+        """Where each gene's transcription starts; its middle if the strand is not known."""
+        start, end, strand = (self.gene_columns[name] for name in ("start", "end", "strand"))
+        return np.select([strand == "+", strand == "-"], [start, end], (start + end) // 2)
+
+    @cached_property
     def farthest(self) -> float:
         spans = self.genes.groupby("chrom")["end"].agg(np.ptp).sum()
         return float(np.clip(_FARTHEST_IN_SPACINGS * spans / len(self.genes), *_FARTHEST_BOUNDS))

@@ -43,9 +43,11 @@ def map_in_cis(
         choices.append(
             f"{lost:,} of {len(places):,} traits have no variant there, and are left out."
         )
-    known = set(genes["gene_id"])
-    if known and (unknown := sum(measured[name]["gene_id"] not in known for name in windows)):
-        choices.append(f"{unknown:,} of {len(windows):,} traits name no gene that is in use.")
+    if len(genes) and (unknown := sum(not measured[name]["gene_annotated"] for name in windows)):
+        choices.append(
+            f"{unknown:,} of {len(windows):,} traits are not among the genes that can be named, "
+            "which --gene-type chooses."
+        )
     scan: ScanStretch = partial(scan_variants, space)
     if isinstance(space, CrossWorkspace):
         scan = partial(scan_founders, space)

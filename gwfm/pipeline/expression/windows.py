@@ -44,9 +44,9 @@ def measured_genes(places: pd.DataFrame, genes: pd.DataFrame) -> dict[str, Row]:
     Without one, the trait stands for itself.
     """
     known: dict[str, list[Row]] = {}
-    for gene in genes[["gene", "gene_id", "chrom", "start", "end"]].to_dict("records"):
-        for alias in {unversioned(gene["gene"]), unversioned(gene["gene_id"])}:
-            known.setdefault(alias, []).append({str(key): value for key, value in gene.items()})
+    for row in genes[["gene", "gene_id", "chrom", "start", "end"]].to_dict("records"):
+        for alias in {unversioned(row["gene"]), unversioned(row["gene_id"])}:
+            known.setdefault(alias, []).append({str(key): value for key, value in row.items()})
     measured = {}
     for name, start, end, group in places[["start", "end", "group"]].itertuples(name=None):
         itself = {"gene": name, "gene_id": name, "start": start, "end": end}
@@ -56,6 +56,7 @@ def measured_genes(places: pd.DataFrame, genes: pd.DataFrame) -> dict[str, Row]:
         measured[name] = {
             "gene": gene["gene"],
             "gene_id": gene["gene_id"],
+            "gene_annotated": gene is not itself,
             "gene_start": int(gene["start"]),
             "gene_end": int(gene["end"]),
         }

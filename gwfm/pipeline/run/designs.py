@@ -72,9 +72,8 @@ def store_designs(
         key = content_key(model, analysis.name, records.unit, *arrays.values(), *weights.values())
         key = key if scopes is None else content_key(key, scopes[analysis.name])
         if shared is not None:
-            arrays["covariates_key"] = _store_once(
-                space, own.lines, arrays.pop("covariates"), shared
-            )
+            del arrays["covariates"]
+            arrays["covariates_key"] = _store_once(space, own.lines, own.covariates, shared)
         if key in earlier and earlier[key] != f"{key}-{content_key(basis)}.npz":
             basis = shelf.read_arrays(earlier[key])["basis"]
         n_records, n_columns = records.covariates.shape

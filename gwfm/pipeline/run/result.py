@@ -1,4 +1,4 @@
-"""What `gwfm.run` and `gwfm.merge` return."""
+"""What `gwfm.run`, `gwfm.merge` and `gwfm.colocalize` return."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,6 +21,7 @@ class RunResult:
     variants = stored_table("variants")
     traits = stored_table("traits")
     founder_effects = stored_table("founder_effects")
+    colocalization = stored_table("colocalization")
 
     @cached_property
     def near_misses(self) -> pd.DataFrame:

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from gwfm.arrays import Floats, Ints
 from gwfm.config.run import RunSettings
+from gwfm.finemapping.colocalization import signal_weights
 from gwfm.finemapping.genes.assignment import GeneShares, assign_genes
 from gwfm.finemapping.ld import UnitVectors
 from gwfm.finemapping.locus import LocusPosterior
@@ -33,6 +34,8 @@ class VariantScores:
 class VariantLocus(WhitenedLocus):
     frequency: Floats
     log_p: Floats
+    gene_ids: list[str]
+    rho: float
 
     def listing(self, posterior: LocusPosterior) -> Listing:
         columns = {
@@ -45,7 +48,9 @@ class VariantLocus(WhitenedLocus):
             "signal": posterior.variant_signal,
             "in_set": posterior.variant_in_set,
         }
-        return Listing(columns, self.lead)
+        weights = signal_weights(posterior.variant_probability, posterior.variant_signal, self.rho)
+        by_signal = {"gene_id": self.gene_ids, "expected": (weights @ self.shares.shares).tolist()}
+        return Listing(columns, self.lead, extras={"signal_genes": by_signal})
 
 
 def variant_locus(
@@ -55,13 +60,16 @@ def variant_locus(
         return None
     names = scores.variants["variant"].to_pylist()
     threshold = locus.threshold * locus.trait.alpha_share
+    shares = _shares(locus.region.chrom, names, scores, annotations, settings)
     return VariantLocus(
+        gene_ids=annotations.gene_columns["gene_id"][shares.genes].tolist(),
+        rho=settings.rho,
         variants=scores.variants,
         z=scores.z,
         rows=scores.rows,
         df=scores.df,
         priors=annotations.priors_of(names),
-        shares=_shares(locus.region.chrom, names, scores, annotations, settings),
+        shares=shares,
         lead=_lead(locus, scores),
         significant_z=score_threshold(threshold, scores.df) if locus.own else None,
         frequency=scores.frequency,
@@ -86,6 +94,7 @@ def _shares(
         annotations.gene_columns["end"][rows],
         UnitVectors(scores.rows),
         scores.z,
+        annotations.promoters[rows],
     )
     return replace(shares, genes=rows[shares.genes])
 

@@ -53,7 +53,7 @@ def draw_locus(result: Row, extent: Span, threshold: float, rho: float) -> Repor
     _variant_probabilities(figure, extent, variants, "founder_effects" in result)
     heading(figure, MAIN, 4.26, "Which gene is causal", _SET_KEYS)
     track = add_axes(figure, MAIN, (6.15, 6.57), extent, (_LANES - 0.1, -0.3))
-    _position_axis(track, locus["chrom"], locus.get("unit", "bp"))
+    position_axis(track, locus["chrom"], locus.get("unit", "bp"))
     if len(genes["gene"]):
         _genes(figure, track, genes, locus["chrom"])
     else:
@@ -158,7 +158,7 @@ def _genes(figure: ReportFigure, track: Axes, genes: Columns, chrom: str) -> Non
     points(axes, x[:named], y[:named], INK, 3.2)
 
 
-def _position_axis(axes: Axes, chrom: str, unit: str) -> None:
+def position_axis(axes: Axes, chrom: str, unit: str) -> None:
     start, end = axes.get_xlim()
     size = 1e6
     if unit == "bp":

@@ -38,11 +38,14 @@ Overview = dict[str, NDArray[Any]]
 def draw_scan(trait: TraitFinding, overview: Overview, chromosomes: Sequence[str]) -> ReportFigure:
     """`overview` has at least one tested variant."""
     row = trait.row
+    scope, facts = "the genome-wide scan", f"inflation {row['inflation']:.2f}"
+    if "q_value" in row:
+        scope, facts = "the scan in cis", f"q {wording.p_relation(row['q_value'])}"
     figure = new_figure(
         3.85,
-        f"{plain(trait.name, 60)}: the genome-wide scan",
+        f"{plain(trait.name, 60)}: {scope}",
         f"{wording.count(row['n_tested'], 'variant')} in {row['n_samples']:,} samples. "
-        f"Heritability {row['heritability']:.2f}, inflation {row['inflation']:.2f}.",
+        f"Heritability {row['heritability']:.2f}, {facts}.",
     )
     line = -math.log10(row["threshold"])
     highest = 1.08 * max(float(overview["observed"].max()), line)

@@ -97,7 +97,7 @@ class Results:
 
     def index(self) -> Index:
         command = self.folder.record()["command"]
-        if command not in ("run", "merge"):
+        if command not in ("run", "merge", "colocalize"):
             raise InputError(
                 f"{self.folder.url} holds the results of `gwfm {command}`, which has no loci. "
                 "Give the folder of a `gwfm run`."

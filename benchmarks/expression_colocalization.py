@@ -1,0 +1,133 @@
+"""Colocalisation on two halves of GEUVADIS: with its real expression, and with simulated traits.
+
+python -m benchmarks.expression_colocalization --out /tmp/expression real|simulated
+"""
+
+import argparse
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import gwfm
+from benchmarks.expression_data import first_covariates, geuvadis, write_expression
+from benchmarks.expression_genes import COVARIATES, own_genes
+from benchmarks.timing import Row, print_table
+from gwfm.io.annotation.genes import read_genes
+
+QUICK: dict[str, Any] = {"kinship": "none", "workers": 1, "associations": False, "report": False}
+CASES = ("mediated", "not mediated")
+_TRAITS_A_CASE = 100
+_NEAR = 100_000
+_EXPLAINED = (0.15, 0.35)
+
+
+def _halves(count: int, rng: np.random.Generator) -> list[Any]:
+    return np.split(rng.permutation(count), [count // 2])
+
+
+def _recall(result: gwfm.RunResult, truth: pd.DataFrame) -> Row:
+    """`truth` has the right gene_id of each locus."""
+    own = result.genes.merge(truth[["locus", "gene_id"]])
+    sizes = result.loci.merge(truth[["locus"]])["set_size"]
+    return {
+        "loci": len(truth),
+        "first": (own["rank"] == 1).sum() / len(truth),
+        "in its set": own["in_set"].sum() / len(truth),
+        "median size": float(sizes.median()),
+    }
+
+
+def real(out: Path, rng: np.random.Generator) -> Iterator[Row]:
+    """Both halves are mapped in cis, and the second stands for the traits."""
+    files = geuvadis(out)
+    bed, runs = pd.read_csv(files["phenotypes"], sep="\t"), []
+    for name, half in zip(("first", "second"), _halves(bed.shape[1] - 6, rng), strict=True):
+        bed.iloc[:, [*range(6), *np.sort(6 + half)]].to_csv(
+            out / f"{name}.bed", sep="\t", index=False
+        )
+        own = files | {"phenotypes": out / f"{name}.bed", "out": out / f"half-{name}"}
+        covariates = first_covariates(files, COVARIATES)
+        runs.append(gwfm.run(**own, covariate=covariates, transform="rank-normal", **QUICK))
+    joined = gwfm.colocalize(runs[1].out, runs[0].out, out / "halves")
+    truth = own_genes(runs[1])
+    yield {"ranked by": "position", **_recall(runs[1], truth)}
+    yield {"ranked by": "expression too", **_recall(joined, truth)}
+    found = truth[truth["trait"].isin(runs[0].loci["trait"])]
+    yield {"ranked by": "the same, if the gene has an eQTL", **_recall(joined, found)}
+
+
+def simulated(out: Path, rng: np.random.Generator) -> Iterator[Row]:
+    """A mediated trait has its gene's eQTL. Otherwise the variant lies in the causal gene, which
+    has no eQTL, and a neighbour has one at another variant with an r^2 of 0.1 to 0.5."""
+    files = geuvadis(out)
+    store = gwfm.import_genotypes(files["genotypes"], out / "geuvadis.zarr")
+    genes = read_genes(str(files["genes"]), ()).genes.sort_values("start").reset_index(drop=True)
+    positions = store.variants(0, store.n_variants)["position"].to_numpy()
+    units = np.nan_to_num(store.dosages(0, store.n_variants))
+    units = (units - units.mean(axis=1, keepdims=True)) / (units.std(axis=1, keepdims=True) + 1e-9)
+    promoters = np.where(genes["strand"] == "-", genes["end"], genes["start"])
+    halves, ids = _halves(store.n_samples, rng), np.array(store.samples.ids)
+
+    def measured(row: int, half: Any) -> Any:
+        share = rng.uniform(*_EXPLAINED)
+        values = np.sqrt(share) * units[row, half] + np.sqrt(1 - share) * rng.normal(size=len(half))
+        return pd.Series(values, ids[half])
+
+    for case in CASES:
+        traits: dict[str, Any] = {}
+        expression: dict[str, Any] = {}
+        truth = []
+        for index in rng.permutation(np.arange(1, len(genes) - 1)):
+            gene = genes.iloc[index]
+            inside = np.flatnonzero((positions >= gene["start"]) & (positions <= gene["end"]))
+            if not len(inside) or len(traits) == _TRAITS_A_CASE:
+                continue
+            cause = eqtl = rng.choice(inside)
+            if case != "mediated":
+                near = np.flatnonzero(np.abs(positions - positions[cause]) < _NEAR)
+                r2 = (units[near] @ units[cause] / store.n_samples) ** 2
+                if not len(linked := near[(r2 > 0.1) & (r2 <= 0.5)]):
+                    continue
+                eqtl, index = rng.choice(linked), index + rng.choice([-1, 1])
+            if (name := genes["gene_id"][index]) not in expression:
+                traits[gene["gene_id"]] = measured(cause, halves[1])
+                expression[name] = measured(eqtl, halves[0])
+                truth.append((gene["gene_id"], gene["gene_id"], name, promoters[index]))
+        table = pd.DataFrame(truth, columns=["trait", "gene_id", "expression_trait", "promoter"])
+        folder = out / case.replace(" ", "-")
+        folder.mkdir(exist_ok=True)
+        runs = []
+        for kind, values in (("traits", traits), ("expression", expression)):
+            path = folder / f"{kind}.bed"
+            write_expression(path, "22", table["promoter"].to_numpy(), pd.DataFrame(values).T)
+            inputs = {"genotypes": store.url, "phenotypes": path, "genes": files["genes"]}
+            runs.append(gwfm.run(**inputs, out=folder / kind, **QUICK))
+        joined = gwfm.colocalize(runs[0].out, runs[1].out, folder / "joined", report=False)
+        pairs = joined.colocalization.merge(table[["trait", "expression_trait"]])
+        best, loci = pairs.groupby("trait")["probability"].max(), joined.loci.merge(table)
+        before = _recall(runs[0], loci)
+        yield {
+            "case": case,
+            "pairs": len(best),
+            "above 0.8": float((best > 0.8).mean()),
+            **_recall(joined, loci),
+            "first before": before["first"],
+            "in its set before": before["in its set"],
+        }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=["real", "simulated"])
+    parser.add_argument("--out", type=Path, required=True)
+    parser.add_argument("--seed", type=int, default=2)
+    arguments = parser.parse_args()
+    measure = real if arguments.part == "real" else simulated
+    print_table(measure(arguments.out, np.random.default_rng(arguments.seed)))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,116 @@
+"""Gene probabilities on real expression, where a cis signal's gene is the gene measured.
+
+python -m benchmarks.expression_genes --out /tmp/expression [--fit]
+"""
+
+import argparse
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import minimize
+
+import gwfm
+from benchmarks.expression_data import first_covariates, geuvadis
+from benchmarks.timing import Row, print_table
+from gwfm.finemapping import fitted
+from gwfm.finemapping.genes.assignment import locate, spread
+from gwfm.finemapping.genes.territories import find_territories
+from gwfm.pipeline.core.annotations import load_annotations
+from gwfm.store.runs.folder import RunFolder
+from gwfm.store.runs.results import Results
+
+CONSTANTS = ("ODDS_AT_A_PROMOTER", "PROMOTER_REACH", "PROMOTER_DECAY", "AGREEMENT")
+COVARIATES = 23
+_LEAST_WEIGHED = 2e-3
+
+
+def own_genes(result: gwfm.RunResult) -> pd.DataFrame:
+    """The loci of annotated genes. Those of the chromosome's first half are for fitting."""
+    traits = result.traits[result.traits["gene_id"] != result.traits["trait"]]
+    traits = traits.assign(is_fitted=traits["gene_start"] < traits["gene_start"].median())
+    return result.loci.merge(traits[["trait", "gene_id", "is_fitted"]])
+
+
+def scores(result: gwfm.RunResult) -> Iterator[Row]:
+    loci = own_genes(result)
+    for name, part in (
+        ("fitted", loci[loci.is_fitted]),
+        ("held out", loci[~loci.is_fitted]),
+        ("all", loci),
+    ):
+        genes = result.genes.merge(part[["locus", "gene_id"]], on="locus", suffixes=("", "_own"))
+        is_own = genes["gene_id"] == genes["gene_id_own"]
+        sure = is_own[genes["probability"] > 0.9]
+        yield {
+            "half": name,
+            "loci": len(part),
+            "in its set": genes["in_set"][is_own].sum() / len(part),
+            "median size": float(part["set_size"].median()),
+            "first": (genes["rank"][is_own] == 1).sum() / len(part),
+            "above 0.9": f"{sure.sum()} right of {len(sure)}",
+        }
+
+
+def fit(result: gwfm.RunResult) -> Row:
+    """Maximise the mean log of the measured gene's share of each locus's causal variants."""
+    folder = RunFolder(result.out)
+    annotations = load_annotations(
+        folder.work / "annotations", Results(folder).index().identity["genes"]
+    )
+    genes, loci = annotations.gene_columns, own_genes(result)
+    cases: list[tuple[Any, ...]] = []
+    for name, gene in loci.loc[loci["is_fitted"], ["locus", "gene_id"]].to_numpy():
+        exported = gwfm.export(result.out, name)
+        values, vectors = np.linalg.eigh(exported.ld)
+        rows = (vectors * np.sqrt(values.clip(0)))[:, values > 1e-6]
+        positions = exported.variants["position"].to_numpy()
+        located, tagging = locate(positions, rows, exported.variants["z"].to_numpy(float))
+        weights = result.variants["probability"][result.variants["locus"] == name].to_numpy()
+        kept = np.maximum(weights, located.posteriors.max(axis=0)) > _LEAST_WEIGHED
+        located = replace(
+            located, signal=located.signal[kept], posteriors=located.posteriors[:, kept]
+        )
+        territories = find_territories(genes["start"], genes["end"], int(positions[-1]))
+        cases.append((gene, weights[kept], positions[kept], territories, located, tagging))
+
+    def loss(logs: Any) -> float:
+        vars(fitted).update(zip(CONSTANTS, np.exp(logs), strict=True))
+        total = 0.0
+        for gene, weights, *locus in cases:
+            rows, shares = spread(*locus, annotations.promoters)  # type: ignore[call-arg]
+            own = shares[:, genes["gene_id"][rows] == gene].sum(axis=1)
+            total -= np.log(own @ weights / weights.sum() + 1e-3)
+        return total / len(cases)
+
+    start = np.log([getattr(fitted, name) for name in CONSTANTS])
+    best = minimize(
+        loss, start, method="L-BFGS-B", bounds=[(-5, 4)] * 4, options={"eps": 1e-2, "maxiter": 15}
+    )
+    return {**dict(zip(CONSTANTS, np.exp(best.x).tolist(), strict=True)), "loss": float(best.fun)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--out", type=Path, required=True)
+    parser.add_argument("--fit", action="store_true", help="fit the constants again")
+    arguments = parser.parse_args()
+    files = geuvadis(arguments.out)
+    result = gwfm.run(
+        **files,
+        covariate=first_covariates(files, COVARIATES),
+        transform="rank-normal",
+        kinship="none",
+        out=arguments.out / "genes",
+        workers=1,
+        associations=False,
+        report=False,
+    )
+    print_table([*scores(result), *([fit(result)] if arguments.fit else [])])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,37 @@
+"""A causal variant need not act on its nearest gene, and a locus's signals often act on one."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from gwfm.arrays import Floats, Ints
+from gwfm.finemapping import fitted
+
+NEIGHBOURS_WEIGHED = 24
+
+
+def neighbour_odds(places: Floats, promoters: Ints) -> csr_array:
+    """(places, genes): the odds of acting through each promoter, against the nearest gene's 1.
+
+    Distances count in the chromosome's median spacing of genes, so they carry between species.
+    """
+    order = np.argsort(promoters, kind="stable")
+    ordered, count = promoters[order], min(NEIGHBOURS_WEIGHED, len(promoters))
+    spacing = max(float(np.median(np.diff(ordered))), 1.0) if count > 1 else 1.0
+    firsts = np.clip(np.searchsorted(ordered, places) - count // 2, 0, len(ordered) - count)
+    near = firsts[:, None] + np.arange(count)
+    distances = np.abs(ordered[near] - places[:, None]) / (fitted.PROMOTER_REACH * spacing)
+    odds = fitted.ODDS_AT_A_PROMOTER * (1 + distances) ** -fitted.PROMOTER_DECAY
+    starts = count * np.arange(len(places) + 1)
+    return csr_array((odds.ravel(), order[near].ravel(), starts), (len(places), len(promoters)))
+
+
+def agreed(shares: Floats, signal: Ints, posteriors: Floats) -> Floats:
+    """Each variant's `shares`, tilted towards the genes that the locus's other signals point to.
+
+    `posteriors` (signals, variants) place each signal. `signal` is the one that a variant tags,
+    or one past the last.
+    """
+    votes = 1 + fitted.AGREEMENT * (posteriors @ shares)
+    others = votes.prod(axis=0) / np.vstack([votes, np.ones(shares.shape[1])])
+    tilted = shares * others[signal]
+    return np.asarray(tilted / tilted.sum(axis=1, keepdims=True))

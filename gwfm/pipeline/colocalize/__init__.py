@@ -1,0 +1,1 @@
+"""`gwfm colocalize`: a run's genes, ranked again with the signals of a cis run."""
