@@ -23,7 +23,7 @@ from gwfm.pipeline.core.annotations import load_annotations
 from gwfm.store.runs.folder import RunFolder
 from gwfm.store.runs.results import Results
 
-CONSTANTS = ("ODDS_AT_A_PROMOTER", "PROMOTER_REACH", "PROMOTER_DECAY", "AGREEMENT")
+CONSTANTS = ("ODDS_AT_A_PROMOTER", "PROMOTER_REACH", "PROMOTER_DECAY")
 COVARIATES = 23
 _LEAST_WEIGHED = 2e-3
 
@@ -88,7 +88,11 @@ def fit(result: gwfm.RunResult) -> Row:
 
     start = np.log([getattr(fitted, name) for name in CONSTANTS])
     best = minimize(
-        loss, start, method="L-BFGS-B", bounds=[(-5, 4)] * 4, options={"eps": 1e-2, "maxiter": 15}
+        loss,
+        start,
+        method="L-BFGS-B",
+        bounds=[(-5, 4)] * len(start),
+        options={"eps": 1e-2, "maxiter": 15},
     )
     return {**dict(zip(CONSTANTS, np.exp(best.x).tolist(), strict=True)), "loss": float(best.fun)}
 

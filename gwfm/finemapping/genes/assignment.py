@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from gwfm.arrays import Floats, Ints
 from gwfm.finemapping import fitted
 from gwfm.finemapping.genes.location import Locations, Tagging, locate_signals, measure_tagging
-from gwfm.finemapping.genes.neighbours import agreed, neighbour_odds
+from gwfm.finemapping.genes.neighbours import agreed, enriched, neighbour_odds
 from gwfm.finemapping.genes.territories import Territories, find_territories
 from gwfm.finemapping.ld import UnitVectors
 
@@ -101,16 +101,15 @@ def spread(
     cells = territories.refined(locations.knots, *(positions[[0, -1]] + limits))
     middles = (cells.edges[:-1] + cells.edges[1:]) / 2
     targets = csr_array(cells.owners.multiply(territories.prior_densities()))
+    prior = targets.sum(axis=1)
     if promoters is not None:
-        odds, prior = neighbour_odds(middles, promoters), targets.sum(axis=1)[:, None]
-        targets = csr_array(
-            (targets + odds.multiply(prior)).multiply(1 / (1 + odds.sum(axis=1)[:, None]))
-        )
+        targets = csr_array(targets + neighbour_odds(middles, promoters).multiply(prior[:, None]))
     genes = np.unique(targets.indices)
     targets = targets[:, genes]
     evidence = locations.evidence_at(middles) + LEAST_EVIDENCE
 
     shares: Floats = np.empty((len(positions), len(genes)))
+    enrichment = np.empty(len(positions))
     for start in range(0, len(positions), VARIANTS_PER_BATCH):
         batch = slice(start, start + VARIANTS_PER_BATCH)
         first, last = cells.pieces_between(*(positions[batch][[0, -1]] + limits))
@@ -121,9 +120,11 @@ def spread(
         own = targets[first:last]
         # A dense product is several times quicker, unless the genes are very many.
         matrix = own.toarray() if len(genes) <= _MOST_GENES_IF_DENSE else own
-        by_distance, by_both = (_normalised(mass @ matrix) for mass in (near, supported))
-        shares[batch] = doubt * by_distance + (1 - doubt) * by_both
+        by_distance, by_both = (mass @ matrix for mass in (near, supported))
+        shares[batch] = doubt * _normalised(by_distance) + (1 - doubt) * _normalised(by_both)
+        enrichment[batch] = by_both.sum(axis=1) / (supported @ prior[first:last])
     if promoters is not None:
+        shares = enriched(shares, enrichment, locations.signal, locations.posteriors)
         shares = agreed(shares, locations.signal, locations.posteriors)
     kept = shares.max(axis=0) > SMALLEST_SHARE
     return genes[kept], _normalised(shares[:, kept])

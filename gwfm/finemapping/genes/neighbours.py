@@ -25,6 +25,22 @@ def neighbour_odds(places: Floats, promoters: Ints) -> csr_array:
     return csr_array((odds.ravel(), order[near].ravel(), starts), (len(places), len(promoters)))
 
 
+def enriched(shares: Floats, enrichment: Floats, signal: Ints, posteriors: Floats) -> Floats:
+    """The genes' shares of each signal, as if its variants' priors were times `enrichment`.
+
+    A variant near promoters has more ways to matter. The variants' own probabilities are left to
+    the data, so one that would lose weight hands that part of its shares to those that would gain.
+    """
+    shares = shares.copy()
+    for number, posterior in enumerate(posteriors):
+        ratios, own = enrichment / (posterior @ enrichment), signal == number
+        gains = posterior * np.maximum(ratios - 1, 0)
+        if gains.sum() > 0:
+            kept = np.minimum(ratios[own], 1)[:, None]
+            shares[own] = kept * shares[own] + (1 - kept) * (gains @ shares / gains.sum())
+    return shares
+
+
 def agreed(shares: Floats, signal: Ints, posteriors: Floats) -> Floats:
     """Each variant's `shares`, tilted towards the genes that the locus's other signals point to.
 
