@@ -17,6 +17,7 @@ import gwfm
 from benchmarks.expression_data import first_covariates, geuvadis
 from benchmarks.timing import Row, print_table
 from gwfm.finemapping import fitted
+from gwfm.finemapping.colocalization import signal_weights
 from gwfm.finemapping.genes.assignment import locate, spread
 from gwfm.finemapping.genes.territories import find_territories
 from gwfm.pipeline.core.annotations import load_annotations
@@ -56,7 +57,7 @@ def scores(result: gwfm.RunResult) -> Iterator[Row]:
 
 
 def fit(result: gwfm.RunResult) -> Row:
-    """Maximise the mean log of the measured gene's share of each locus's causal variants."""
+    """Maximise the mean log of the measured gene's share of each signal."""
     folder = RunFolder(result.out)
     annotations = load_annotations(
         folder.work / "annotations", Results(folder).index().identity["genes"]
@@ -69,13 +70,16 @@ def fit(result: gwfm.RunResult) -> Row:
         rows = (vectors * np.sqrt(values.clip(0)))[:, values > 1e-6]
         positions = exported.variants["position"].to_numpy()
         located, tagging = locate(positions, rows, exported.variants["z"].to_numpy(float))
-        weights = result.variants["probability"][result.variants["locus"] == name].to_numpy()
-        kept = np.maximum(weights, located.posteriors.max(axis=0)) > _LEAST_WEIGHED
+        stored = result.variants[result.variants["locus"] == name]
+        weights = signal_weights(
+            stored["probability"].to_numpy(), stored["signal"].to_numpy(), 0.95
+        )
+        kept = np.maximum(weights.sum(axis=0), located.posteriors.max(axis=0)) > _LEAST_WEIGHED
         located = replace(
             located, signal=located.signal[kept], posteriors=located.posteriors[:, kept]
         )
         territories = find_territories(genes["start"], genes["end"], int(positions[-1]))
-        cases.append((gene, weights[kept], positions[kept], territories, located, tagging))
+        cases.append((gene, weights[:, kept], positions[kept], territories, located, tagging))
 
     def loss(logs: Any) -> float:
         vars(fitted).update(zip(CONSTANTS, np.exp(logs), strict=True))
@@ -83,7 +87,8 @@ def fit(result: gwfm.RunResult) -> Row:
         for gene, weights, *locus in cases:
             rows, shares = spread(*locus, annotations.promoters)  # type: ignore[call-arg]
             own = shares[:, genes["gene_id"][rows] == gene].sum(axis=1)
-            total -= np.log(own @ weights / weights.sum() + 1e-3)
+            counts = weights.sum(axis=1) + 1e-12
+            total -= counts @ np.log(weights @ own / counts + 1e-3) / counts.sum()
         return total / len(cases)
 
     start = np.log([getattr(fitted, name) for name in CONSTANTS])

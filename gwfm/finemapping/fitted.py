@@ -17,11 +17,12 @@ TAGGING_MARKERS = 600
 
 # Which gene a variant acts on: `genes.neighbours`. `python -m benchmarks.expression_genes` fits
 # these on real expression. The reach is in median spacings of genes.
-ODDS_AT_A_PROMOTER = 10.0
-PROMOTER_REACH = 0.3
-PROMOTER_DECAY = 2.9
-# The likelihood there prefers 50 or more, but then sets miss a second causal gene in simulations.
+ODDS_AT_A_PROMOTER = 7.8
+PROMOTER_REACH = 0.25
+PROMOTER_DECAY = 3.5
+# The likelihood there prefers more of both, but then sets miss a second causal gene.
 AGREEMENT = 8.0
+FOLLOWS_ANOTHER_SIGNAL = 0.25
 
 # Colocalisation, in `colocalization`. These are assumptions, and were not fitted. The odds that
 # two signals share their variant are coloc's 5e-6 / (1e-4 * 1e-4), over a window of 5,000.

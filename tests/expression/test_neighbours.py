@@ -30,7 +30,8 @@ def test_enrichment_is_a_prior_on_the_variants():
 def test_a_signal_between_two_genes_follows_another_signal():
     shares = np.array([[0.5, 0.5], [1.0, 0.0]])
     found = agreed(shares, np.arange(2), np.eye(2))
-    assert found[0, 0] == pytest.approx((1 + fitted.AGREEMENT) / (2 + fitted.AGREEMENT))
+    tilted, lent = (1 + fitted.AGREEMENT) / (2 + fitted.AGREEMENT), fitted.FOLLOWS_ANOTHER_SIGNAL
+    assert found[:, 0] == pytest.approx([(1 - lent) * tilted + lent, 1 - lent / 2])
     assert agreed(shares, np.zeros(2, int), np.eye(2)[:1]) == pytest.approx(shares)
 
 

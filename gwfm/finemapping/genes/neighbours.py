@@ -47,7 +47,12 @@ def agreed(shares: Floats, signal: Ints, posteriors: Floats) -> Floats:
     `posteriors` (signals, variants) place each signal. `signal` is the one that a variant tags,
     or one past the last.
     """
-    votes = 1 + fitted.AGREEMENT * (posteriors @ shares)
+    by_signal = posteriors @ shares
+    votes = 1 + fitted.AGREEMENT * by_signal
     others = votes.prod(axis=0) / np.vstack([votes, np.ones(shares.shape[1])])
     tilted = shares * others[signal]
-    return np.asarray(tilted / tilted.sum(axis=1, keepdims=True))
+    tilted /= tilted.sum(axis=1, keepdims=True)
+    # From any distance, a signal can also act on another signal's gene.
+    is_other = signal[:, None] != np.arange(len(posteriors))
+    lent = fitted.FOLLOWS_ANOTHER_SIGNAL * is_other / np.maximum(is_other.sum(axis=1), 1)[:, None]
+    return np.asarray((1 - lent.sum(axis=1))[:, None] * tilted + lent @ by_signal)
