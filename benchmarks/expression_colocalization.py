@@ -13,7 +13,7 @@ import pandas as pd
 
 import gwfm
 from benchmarks.expression_data import first_covariates, geuvadis, write_expression
-from benchmarks.expression_genes import COVARIATES, own_genes
+from benchmarks.expression_genes import COVARIATES
 from benchmarks.timing import Row, print_table
 from gwfm.io.annotation.genes import read_genes
 
@@ -41,22 +41,24 @@ def _recall(result: gwfm.RunResult, truth: pd.DataFrame) -> Row:
 
 
 def real(out: Path, rng: np.random.Generator) -> Iterator[Row]:
-    """Both halves are mapped in cis, and the second stands for the traits."""
+    """One half is mapped in cis. The other's expression is scanned as traits with no position."""
     files = geuvadis(out)
-    bed, runs = pd.read_csv(files["phenotypes"], sep="\t"), []
-    for name, half in zip(("first", "second"), _halves(bed.shape[1] - 6, rng), strict=True):
-        bed.iloc[:, [*range(6), *np.sort(6 + half)]].to_csv(
-            out / f"{name}.bed", sep="\t", index=False
-        )
-        own = files | {"phenotypes": out / f"{name}.bed", "out": out / f"half-{name}"}
-        covariates = first_covariates(files, COVARIATES)
-        runs.append(gwfm.run(**own, covariate=covariates, transform="rank-normal", **QUICK))
-    joined = gwfm.colocalize(runs[1].out, runs[0].out, out / "halves")
-    truth = own_genes(runs[1])
-    yield {"ranked by": "position", **_recall(runs[1], truth)}
+    bed = pd.read_csv(files["phenotypes"], sep="\t")
+    first, second = (np.sort(6 + half) for half in _halves(bed.shape[1] - 6, rng))
+    bed.iloc[:, [*range(6), *first]].to_csv(out / "first.bed", sep="\t", index=False)
+    settings = {**files, **QUICK, "transform": "rank-normal"}
+    settings["covariate"] = first_covariates(files, COVARIATES)
+    cis = gwfm.run(**settings | {"phenotypes": out / "first.bed"}, out=out / "half-first")
+    genes = cis.traits[cis.traits["gene_annotated"]]
+    traits = bed.iloc[:, second].set_axis(bed["gene"]).loc[genes["trait"]].T.rename_axis("IID")
+    traits.to_csv(out / "second.tsv", sep="\t")
+    settings |= {"phenotypes": out / "second.tsv", "missing": "none"}
+    plain = gwfm.run(**settings, out=out / "half-traits")
+    joined = gwfm.colocalize(plain.out, cis.out, out / "halves")
+    truth = plain.loci.merge(genes[["trait", "gene_id", "window_start", "window_end"]])
+    truth = truth[truth["lead_position"].between(truth["window_start"], truth["window_end"])]
+    yield {"ranked by": "position", **_recall(plain, truth)}
     yield {"ranked by": "expression too", **_recall(joined, truth)}
-    found = truth[truth["trait"].isin(runs[0].loci["trait"])]
-    yield {"ranked by": "the same, if the gene has an eQTL", **_recall(joined, found)}
 
 
 def simulated(out: Path, rng: np.random.Generator) -> Iterator[Row]:

@@ -31,7 +31,7 @@ _LEAST_WEIGHED = 2e-3
 
 def own_genes(result: gwfm.RunResult) -> pd.DataFrame:
     """The loci of annotated genes. Those of the chromosome's first half are for fitting."""
-    traits = result.traits[result.traits["gene_id"] != result.traits["trait"]]
+    traits = result.traits[result.traits["gene_annotated"]]
     traits = traits.assign(is_fitted=traits["gene_start"] < traits["gene_start"].median())
     return result.loci.merge(traits[["trait", "gene_id", "is_fitted"]])
 

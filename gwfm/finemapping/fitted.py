@@ -16,10 +16,11 @@ DOUBT_PER_UNTAGGED = 0.3
 TAGGING_MARKERS = 600
 
 # Which gene a variant acts on: `genes.neighbours`. `python -m benchmarks.expression_genes` fits
-# these on real expression. The reach is in median spacings of genes.
-ODDS_AT_A_PROMOTER = 7.8
-PROMOTER_REACH = 0.25
-PROMOTER_DECAY = 3.5
+# these on real expression. The reach is in median spacings of genes. The best fit falls off
+# sooner (7.8, 0.25, 3.5), but its sets then hold the measured gene less than 95% of the time.
+ODDS_AT_A_PROMOTER = 10.0
+PROMOTER_REACH = 0.3
+PROMOTER_DECAY = 2.9
 # The likelihood there prefers more of both, but then sets miss a second causal gene.
 AGREEMENT = 8.0
 FOLLOWS_ANOTHER_SIGNAL = 0.25
