@@ -30,7 +30,17 @@ log = logging.getLogger(__name__)
 # Of the sparser run's variants, where loci overlap.
 _LEAST_MATCHED, _WELL_MATCHED = 0.25, 0.8
 _LOCI_HELD = 256
-_KEPT_FACTS = ("counts", "losses", "adjusts_for_sex", "cis_window", "statistics", "runs")
+# The rest of the run's record describes its study, which the report needs.
+_OF_ONE_COMMAND = (
+    "format_version",
+    "command",
+    "state",
+    "finished",
+    "seconds",
+    "stages",
+    "results_key",
+    "error",
+)
 
 
 @naming_lost_files()
@@ -63,7 +73,7 @@ def colocalize(
     joined = replace(index, identity=index.identity | {"expression": key}, loci=loci)
     partners = _partners(index, cis, other.url)
     with execute("colocalize", target.url, OUTPUTS, ClusterSettings(), progress) as execution:
-        execution.record |= {name: record[name] for name in _KEPT_FACTS if name in record}
+        execution.record |= {k: v for k, v in record.items() if k not in _OF_ONE_COMMAND}
         execution.record["expression"] = {"traits": len(cis.traits), "loci": len(cis.loci)}
         execution.begin(
             record["settings"] | {"out": target.url}, other.record()["inputs"] | record["inputs"]
