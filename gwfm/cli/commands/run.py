@@ -36,8 +36,8 @@ def run(
     ),
     assignment: str | None = option(
         "spread|nearest",
-        "A variant stands for the stretch that it tags (default), or for its nearest "
-        "gene, which is right only if the causal variant is genotyped.",
+        "A variant stands for the genes in and around the stretch that it tags (default), or for "
+        "its nearest gene, which is right only if the causal variant is genotyped.",
     ),
     gene_map: str | None = option("FILE", "Your own links of variants to genes."),
     candidate_genes: str | None = option("FILE", "Choose the sets among these genes only."),
