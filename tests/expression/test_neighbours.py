@@ -11,8 +11,9 @@ def test_odds_fall_with_distance_in_spacings_of_genes():
     promoters, places = np.array([900, 100, 500, 300, 700]), np.array([100.0, 640.0])
     distances = np.abs(places[:, None] - promoters) / (200 * fitted.PROMOTER_REACH)
     expected = fitted.ODDS_AT_A_PROMOTER / (1 + distances) ** fitted.PROMOTER_DECAY
-    assert neighbour_odds(places, promoters).toarray() == pytest.approx(expected)
-    assert neighbour_odds(places * 50, promoters * 50).toarray() == pytest.approx(expected)
+    assert neighbour_odds(places, promoters, 0).toarray() == pytest.approx(expected)
+    assert neighbour_odds(places * 50, promoters * 50, 0).toarray() == pytest.approx(expected)
+    assert neighbour_odds(places, promoters, 600).toarray() == pytest.approx(expected / 10)
 
 
 def test_enrichment_is_a_prior_on_the_variants():

@@ -103,7 +103,8 @@ def spread(
     targets = csr_array(cells.owners.multiply(territories.prior_densities()))
     prior = targets.sum(axis=1)
     if promoters is not None:
-        targets = csr_array(targets + neighbour_odds(middles, promoters).multiply(prior[:, None]))
+        odds = neighbour_odds(middles, promoters, tagging.reach)
+        targets = csr_array(targets + odds.multiply(prior[:, None]))
     genes = np.unique(targets.indices)
     targets = targets[:, genes]
     evidence = locations.evidence_at(middles) + LEAST_EVIDENCE

@@ -9,10 +9,12 @@ from gwfm.finemapping import fitted
 NEIGHBOURS_WEIGHED = 24
 
 
-def neighbour_odds(places: Floats, promoters: Ints) -> csr_array:
+def neighbour_odds(places: Floats, promoters: Ints, reach: float) -> csr_array:
     """(places, genes): the odds of acting through each promoter, against the nearest gene's 1.
 
     Distances count in the chromosome's median spacing of genes, so they carry between species.
+    Markers whose `reach` spans many genes already share a variant among its neighbours. There the
+    odds fade, as they would only write off the stretches that have few genes.
     """
     order = np.argsort(promoters, kind="stable")
     ordered, count = promoters[order], min(NEIGHBOURS_WEIGHED, len(promoters))
@@ -21,6 +23,7 @@ def neighbour_odds(places: Floats, promoters: Ints) -> csr_array:
     near = firsts[:, None] + np.arange(count)
     distances = np.abs(ordered[near] - places[:, None]) / (fitted.PROMOTER_REACH * spacing)
     odds = fitted.ODDS_AT_A_PROMOTER * (1 + distances) ** -fitted.PROMOTER_DECAY
+    odds /= 1 + (reach / spacing) ** 2
     starts = count * np.arange(len(places) + 1)
     return csr_array((odds.ravel(), order[near].ravel(), starts), (len(places), len(promoters)))
 

@@ -52,11 +52,14 @@ class StoredSignals:
 def names_bases(result: Row) -> bool:
     """Some files call their alleles 1 and 2, or A and B. Those are matched by position alone."""
     alleles = [*result["variants"]["effect_allele"], *result["variants"]["other_allele"]]
-    return sum(_BASES.issuperset(allele.upper() or "?") for allele in alleles) > 0.8 * len(alleles)
+    return sum(_BASES.issuperset((allele or "?").upper()) for allele in alleles) > 0.8 * len(
+        alleles
+    )
 
 
-def _site(first: str, second: str) -> str:
+def _site(first: str | None, second: str | None) -> str:
     """The same for either order of the alleles, and for either strand of a substitution."""
+    first, second = first or "", second or ""
     spellings = [sorted([first.upper(), second.upper()])]
     if len(first) == len(second) == 1:
         spellings.append(sorted(allele.translate(_COMPLEMENT) for allele in spellings[0]))
