@@ -4,6 +4,8 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
+from gwfm.config.statistics import StatisticsKeywords
+
 PathLike = str | os.PathLike[str]
 
 
@@ -34,12 +36,13 @@ class CrossKeywords(TypedDict, total=False):
     genotype_error: float
 
 
-class RunKeywords(StudyKeywords, CrossKeywords, total=False):
+class RunKeywords(StudyKeywords, CrossKeywords, StatisticsKeywords, total=False):
     cache: PathLike | None
     trait: str | Sequence[str]
     transform: Literal["none", "rank-normal"]
     region: str | None
     loci: PathLike | None
+    cis_window: int | None
     assignment: Literal["spread", "nearest"]
     gene_map: PathLike | None
     candidate_genes: PathLike | None

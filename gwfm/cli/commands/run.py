@@ -31,10 +31,13 @@ def run(
     ),
     region: str | None = option("CHR:START-END", "Fine-map this region, not the scan's loci."),
     loci: str | None = option("BED", "Fine-map these regions, not the scan's loci."),
+    cis_window: int | None = option(
+        "BASES", "How far from its gene a trait of an expression BED is tested. Default: 1000000."
+    ),
     assignment: str | None = option(
         "spread|nearest",
-        "A variant stands for the stretch that it tags (default), or for its nearest "
-        "gene, which is right only if the causal variant is genotyped.",
+        "A variant stands for the genes in and around the stretch that it tags (default), or for "
+        "its nearest gene, which is right only if the causal variant is genotyped.",
     ),
     gene_map: str | None = option("FILE", "Your own links of variants to genes."),
     candidate_genes: str | None = option("FILE", "Choose the sets among these genes only."),
@@ -58,11 +61,20 @@ def run(
         "--loco/--no-loco",
         "Model each chromosome with the others' kinship. Default: only in a cross.",
     ),
-    alpha: float | None = option("P", "Chance that a trait with no locus gets one. Default: 0.05."),
+    alpha: float | None = option(
+        "P",
+        "Chance that a trait with no locus gets one; in cis, the false discovery rate. "
+        "Default: 0.05.",
+    ),
     min_maf: float | None = option("F", "Lowest minor allele frequency. Default: 0.01."),
     min_carriers: int | None = option("N", "Fewest carriers of the minor allele. Default: 8."),
     max_missing: float | None = option("F", "Largest share of missing calls. Default: 0.1."),
     positions: options.Positions = None,
+    statistics: str | None = option(
+        "FILE", "Summary statistics, in place of genotypes and traits."
+    ),
+    reference: list[str] | None = option("GENOTYPES", "The panel that gives their LD; repeatable."),
+    samples: int | None = option("N", "Their sample size, if the file does not give it."),
     founder_variants: options.FounderVariants = None,
     cross_type: options.CrossType = None,
     cross_info: options.CrossInfo = None,
