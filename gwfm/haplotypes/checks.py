@@ -20,7 +20,7 @@ _WORST_GAIN, _WORST_GAIN_OF_A_CHROMOSOME, _FEWEST_MARKERS = -0.05, -0.15, 5
 
 
 @dataclass(frozen=True)
-class Agreement:
+class MarkerAgreement:
     """Of a chromosome: the `counts` of each call, and the `gain` in log likelihood by linkage.
 
     `frequencies` (2, markers) are those of B among the founders and among the samples.
@@ -31,7 +31,7 @@ class Agreement:
     gain: float
 
     @classmethod
-    def of(cls, markers: Markers, log_likelihood: Floats) -> "Agreement":
+    def of(cls, markers: Markers, log_likelihood: Floats) -> "MarkerAgreement":
         calls = range(NOT_A + 1)
         counts = np.array([np.count_nonzero(markers.calls == call, axis=1) for call in calls])
         called = np.maximum(counts[CALL_A:].sum(axis=0), 1)
@@ -49,7 +49,7 @@ class Agreement:
         return max(int(self.counts[CALL_A:].sum()), 1)
 
 
-def check_cross(kind: CrossType, autosomes: Mapping[str, Agreement], url: str) -> None:
+def check_cross(kind: CrossType, autosomes: Mapping[str, MarkerAgreement], url: str) -> None:
     if not autosomes:
         return
     _check_type(kind, np.sum([own.counts for own in autosomes.values()], axis=0), url)

@@ -30,7 +30,7 @@ _SHADOW, _LONGEST_SHADOW_FROM = 8.0, 0.3
 
 
 @dataclass(eq=False)
-class Stretch:
+class RotatedStretch:
     """Positions from `start` on that share a kinship. `rows` are in the basis of `trait`."""
 
     start: int
@@ -51,7 +51,7 @@ class Stretch:
 class Peak:
     """`plain_log_p` is before the discount for the trait's shape. `codes` are in sample space."""
 
-    stretch: Stretch
+    stretch: RotatedStretch
     chromosome: range
     position: int
     plain_log_p: float
@@ -66,7 +66,7 @@ class QtlSearch:
 
     def __init__(
         self,
-        stretches: Sequence[Stretch],
+        stretches: Sequence[RotatedStretch],
         read: Callable[[int], Floats],
         tail: NullTail,
         alpha: float,
@@ -133,7 +133,7 @@ class QtlSearch:
             self.doubted, self.qtls = [qtl for qtl in self.qtls if qtl not in kept], kept
         return kept, likelihood.fit(_rotated(trait, kept))
 
-    def _model(self, stretch: Stretch, qtls: Sequence[Peak]) -> tuple[TraitModel, Floats]:
+    def _model(self, stretch: RotatedStretch, qtls: Sequence[Peak]) -> tuple[TraitModel, Floats]:
         """Given some QTLs, at the h that all of them leave."""
         return _given(stretch.trait, stretch.h, qtls)
 
@@ -209,7 +209,7 @@ def _against(qtl: Peak, qtls: list[Peak], trait: RotatedTrait, likelihood: Likel
     """Its log p in another model of the background, given the other `qtls`."""
     others = [other for other in qtls if other is not qtl]
     h = likelihood.fit(_rotated(trait, others))
-    stretch = Stretch(qtl.position, _rotated(trait, [qtl])[None], [], trait, h)
+    stretch = RotatedStretch(qtl.position, _rotated(trait, [qtl])[None], [], trait, h)
     model, given = _given(trait, h, others)
     log_p = scan_positions(stretch.rows, model).best()[1]
     return _tested(replace(qtl, stretch=stretch, log_p=log_p), model, given).log_p

@@ -185,6 +185,7 @@ def store(last=900, build=None, length=None):
         last_positions={"chr1": last},
         chromosome_lengths={"chr1": length} if length else {},
         build=build,
+        unit="bp",
     )
 
 

@@ -109,7 +109,7 @@ def test_a_graph_with_empty_tables_says_so_and_one_that_lacks_a_table_is_refused
     out = shutil.copytree(graphed, tmp_path / "graph")
     for table in out.glob("*.tsv"):
         table.write_text(table.read_text().splitlines(keepends=True)[0])
-    with pytest.raises(gwfm.InputError, match="damaged or edited"):
+    with pytest.raises(gwfm.InputError, match="damaged, edited or missing"):
         gwfm.report(out)
     (out / "work" / "checksums.json").unlink()
     gwfm.report(out)
@@ -122,6 +122,7 @@ def test_a_graph_with_empty_tables_says_so_and_one_that_lacks_a_table_is_refused
 def test_an_incomplete_run_says_so_first(copy):
     lost = Results(RunFolder(str(copy))).index().loci[0]
     (copy / "work" / "loci" / f"{lost.key}.json").unlink()
+    (copy / "work" / "checksums.json").unlink()
     with pytest.raises(gwfm.GwfmError, match="no result"):
         gwfm.merge(copy, copy)
     assert words(copy).startswith("This run is incomplete 1 of its 3 loci has no result")

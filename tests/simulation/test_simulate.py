@@ -130,7 +130,7 @@ def test_a_folder_is_reused_only_for_the_same_simulation(tmp_path):
     [
         ({"genotypes": "a.bed"}, "needs --genes"),
         ({"genes": "a.gtf"}, "Add --genotypes"),
-        ({"genotypes": "a.bed", "genes": "a.gtf", "samples": 50}, "Drop them"),
+        ({"genotypes": "a.bed", "genes": "a.gtf", "variants": 500}, "Drop them"),
         ({"min_ncp": 12}, "above --max-ncp"),
         ({"design": "f3"}, "--design"),
         ({"design": "gaw17", "hide": True}, "Drop --hide"),

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from gwfm.arrays import Floats, Ints
 from gwfm.errors import InputError
 from gwfm.io.genotypes import records
-from gwfm.io.genotypes.plink_tables import Sites, read_samples, read_sites
+from gwfm.io.genotypes.plink_tables import PlinkSites, read_samples, read_sites
 from gwfm.io.remote import file_size, local_copy, open_file
 from gwfm.io.text.files import cut_short
 from gwfm.io.text.streams import leading_lines
@@ -142,7 +142,7 @@ class _CallReader:
     def _dtype(self) -> np.dtype[Any]:
         return np.dtype(np.float32 if self.as_dosages else np.int8)
 
-    def read(self, sites: Sites) -> Iterator[Block]:
+    def read(self, sites: PlinkSites) -> Iterator[Block]:
         first_rows = np.append(0, np.cumsum(sites.alternatives))
         n_split = int(np.count_nonzero(sites.alternatives > 1))
         counts = {records.SPLIT: n_split, records.FILTERED: sites.n_filtered}

@@ -22,7 +22,7 @@ _PASSING = pa.array(["PASS", "."])
 
 
 @dataclass(frozen=True)
-class Sites:
+class PlinkSites:
     """Lines of a variant file. A site gives one row of `variants` for each alternative allele."""
 
     variants: pa.RecordBatch
@@ -50,7 +50,7 @@ def samples_of(url: str, batches: Iterable[tuple[Lines, Sequence[str]]]) -> Samp
     return replace(samples, sexes=sexes) if any(sexes) else samples
 
 
-def read_sites(url: str) -> Iterator[Sites]:
+def read_sites(url: str) -> Iterator[PlinkSites]:
     for lines, names in _named_lines(url, [_BIM, _BIM_WITHOUT_CM], _BIM_WITHOUT_CM):
         ids, chromosomes, effect, other = (
             lines.column(names.index(name)) for name in ("ID", "CHROM", "ALT", "REF")
@@ -67,7 +67,7 @@ def read_sites(url: str) -> Iterator[Sites]:
         if "FILTER" in names:
             n_filtered = pc.is_in(lines.column(names.index("FILTER")), _PASSING).false_count
         variants = records.variant_table(ids, chromosomes, positions, effect, other)
-        yield Sites(variants, alternatives, n_filtered)
+        yield PlinkSites(variants, alternatives, n_filtered)
 
 
 def _named_lines(

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from gwfm.arrays import Flags, Ints
 from gwfm.haplotypes.chains import CALL_A, CALL_B, CALL_H
-from gwfm.haplotypes.checks import Agreement, check_cross
+from gwfm.haplotypes.checks import MarkerAgreement, check_cross
 from gwfm.haplotypes.compile import compile_kernels
 from gwfm.haplotypes.cross_types import Breeding
 from gwfm.haplotypes.grid import Grid, choose_grid, on_grid
@@ -35,7 +35,7 @@ _DONE = "agreement.npz"
 
 
 @dataclass(frozen=True)
-class Chromosome:
+class MappedChromosome:
     """Its markers in the genetic map's order, as `rows` of the store."""
 
     name: str
@@ -55,7 +55,7 @@ class Chromosome:
         return Markers(self.table["cM"].to_numpy(), calls, self.alleles, self.is_x)
 
 
-def chromosomes_of(cross: Cross, store: GenotypeStore) -> list[Chromosome]:
+def chromosomes_of(cross: Cross, store: GenotypeStore) -> list[MappedChromosome]:
     """In the store's order."""
     found, by_label = [], cross.markers.groupby("chrom").indices
     for name, rows in store.chromosomes.items():
@@ -63,11 +63,13 @@ def chromosomes_of(cross: Cross, store: GenotypeStore) -> list[Chromosome]:
             table, ids = cross.markers.iloc[own], store.variants(rows.start, rows.stop)["variant"]
             at = pc.index_in(pa.array(table["name"].tolist()), ids).to_numpy()
             is_x = name in cross.x_chromosomes
-            found.append(Chromosome(name, is_x, rows.start + at, table, cross.alleles[own]))
+            found.append(MappedChromosome(name, is_x, rows.start + at, table, cross.alleles[own]))
     return found
 
 
-def infer_directions(chromosomes: list[Chromosome], store: GenotypeStore, male: Flags) -> Ints:
+def infer_directions(
+    chromosomes: list[MappedChromosome], store: GenotypeStore, male: Flags
+) -> Ints:
     """An F2 female can be homozygous on X only for her father's mother."""
     rows = [own.rows for own in chromosomes if own.is_x]
     calls = as_calls(store.dosages_at(np.concatenate([np.empty(0, int), *rows])))
@@ -103,7 +105,7 @@ def infer_founders(
     stages.compile(compile_kernels)
     run_missing(stages, "Founders", sorted(tasks, key=lambda task: -len(task[1].args[2].rows)))
     agreements = {
-        own.name: Agreement(**item.read())  # type: ignore[arg-type]
+        own.name: MarkerAgreement(**item.read())  # type: ignore[arg-type]
         for own, item in zip(chromosomes, done, strict=True)
         if not own.is_x
     }
@@ -128,7 +130,7 @@ def infer_founders(
     return layout
 
 
-def _names(chromosome: Chromosome, grid: Grid) -> list[str]:
+def _names(chromosome: MappedChromosome, grid: Grid) -> list[str]:
     markers = chromosome.table["name"].tolist()
     pairs = zip(grid.marker.tolist(), grid.centimorgans.tolist(), strict=True)
     return [markers[at] if at >= 0 else f"{chromosome.name}@{place:.2f}cM" for at, place in pairs]
@@ -137,7 +139,7 @@ def _names(chromosome: Chromosome, grid: Grid) -> list[str]:
 def _infer(
     store: GenotypeStore,
     breeding: Breeding,
-    chromosome: Chromosome,
+    chromosome: MappedChromosome,
     grid: Grid,
     error: float,
     done: Item,
@@ -150,4 +152,4 @@ def _infer(
     with closing(CallAppender(done.folder, rows, store.n_samples, "int16")) as array:
         array.append(np.rint(dosages, out=dosages).astype(np.int16).reshape(-1, store.n_samples))
         array.finish()
-    done.write(**vars(Agreement.of(markers, log_likelihood)))
+    done.write(**vars(MarkerAgreement.of(markers, log_likelihood)))

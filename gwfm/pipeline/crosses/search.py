@@ -12,7 +12,7 @@ from scipy.special import ndtri_exp
 from gwfm.arrays import Floats
 from gwfm.haplotypes.null import NullTails
 from gwfm.haplotypes.scan import Profile, scan_positions
-from gwfm.haplotypes.search import Peak, QtlSearch, Stretch
+from gwfm.haplotypes.search import Peak, QtlSearch, RotatedStretch
 from gwfm.lmm.filters import Verdict
 from gwfm.lmm.model import TraitModel
 from gwfm.lmm.reml import without_kinship
@@ -99,16 +99,16 @@ def _rotated(space: CrossWorkspace, trait: Trait, segment: Segment) -> Floats:
     return rows
 
 
-def _stretch(space: CrossWorkspace, trait: Trait, segment: Segment, rows: Floats) -> Stretch:
+def _stretch(space: CrossWorkspace, trait: Trait, segment: Segment, rows: Floats) -> RotatedStretch:
     chromosomes = [own for own in space.sites.chromosomes.values() if own.start in segment.rows]
     h = space.fit(trait, segment)["h"]
-    return Stretch(segment.rows.start, rows, chromosomes, space.rotated(trait, segment), h)
+    return RotatedStretch(segment.rows.start, rows, chromosomes, space.rotated(trait, segment), h)
 
 
 def _search(
     space: CrossWorkspace,
     trait: Trait,
-    stretches: dict[Segment, Stretch],
+    stretches: dict[Segment, RotatedStretch],
     tails: NullTails,
     rules: Rules,
 ) -> None:
@@ -171,7 +171,9 @@ def _describe(space: CrossWorkspace, search: QtlSearch, qtl: Peak) -> Row:
     }
 
 
-def _near_misses(space: CrossWorkspace, search: QtlSearch, stretches: list[Stretch]) -> list[Row]:
+def _near_misses(
+    space: CrossWorkspace, search: QtlSearch, stretches: list[RotatedStretch]
+) -> list[Row]:
     found = {qtl.position: (qtl.log_p, near_misses.OUTSIDE) for qtl in search.qtls}
     found |= {qtl.position: (qtl.log_p, _DOUBTED) for qtl in search.doubted}
     limit = search.log_threshold
@@ -186,7 +188,7 @@ def _near_misses(space: CrossWorkspace, search: QtlSearch, stretches: list[Stret
 
 
 def _without_background(
-    search: QtlSearch, stretches: list[Stretch]
+    search: QtlSearch, stretches: list[RotatedStretch]
 ) -> Iterator[tuple[int, tuple[float, str]]]:
     """The chromosomes with no QTL on which R/qtl's scan, which has no kinship, would report one."""
     for stretch in stretches:
