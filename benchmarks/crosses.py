@@ -7,7 +7,7 @@ import io
 import string
 import tomllib
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -47,9 +47,9 @@ def _mouse_genes(data: Path) -> pd.DataFrame:
     return read_genes(str(data / "mouse_hs/genes.GRCm38.bed.gz")).genes
 
 
-def catalogue(data: Path, name: str, runner: Runner) -> Path:
+def catalogue(data: Path, name: str, runner: Runner, without: Sequence[int] = ()) -> Path:
     """Variants of eight founders, spread evenly over the mouse's autosomes."""
-    path, rng = runner.out / f"{name}-{runner.seed}.bed", runner.rng(name)
+    path, rng = runner.out / f"{name}-{runner.seed}-{len(without)}.bed", runner.rng(name)
     if not path.exists():
         ends = _mouse_genes(data).groupby("chrom")["end"].max().filter(regex=r"^\d+$")
         places = [np.unique(rng.integers(1, end, end // BASES_PER_VARIANT)) for end in ends]
@@ -57,7 +57,8 @@ def catalogue(data: Path, name: str, runner: Runner) -> Path:
         variants = pd.DataFrame({"chrom": chrom, "position": position})
         variants = variants.assign(variant=variants.index, effect_allele="A", other_allele="G")
         dosages = 2 * draw_splits(len(variants), 8, rng)
-        write_bed(path.with_suffix(""), dosages, variants, list(string.ascii_uppercase[:8]))
+        kept, founders = ~variants["position"].isin(without), list(string.ascii_uppercase[:8])
+        write_bed(path.with_suffix(""), dosages[kept], variants[kept], founders)
     return path
 
 
@@ -74,7 +75,10 @@ def cells(data: Path, runner: Runner) -> Iterator[Cell]:
             if cross is bred:
                 yield Cell(name, traits, (*cross, *options, *true), "catalogue", true)
     one = (*bred, *ONE_QTL, *true)
-    yield Cell("DO 750", "two alleles", one, "catalogue without the QTL", unrelated)
+    truth = table_of(_simulated(Cell("DO 750", "two alleles", one), runner), "truth")
+    lacking = ("--founder-variants", catalogue(data, "catalogue", runner, list(truth["position"])))
+    yield Cell("DO 750", "two alleles", one, "catalogue that lacks the QTL", lacking)
+    yield Cell("DO 750", "two alleles", one, "unrelated catalogue", unrelated)
     yield Cell("DO 750", "two linked", (*bred, *TWO_QTLS, *true))
     noisy = (*bred, *ONE_QTL, *true, "--genotype-error", 0.02)
     yield Cell("DO 750", "two alleles, 2% of calls wrong", noisy, "even map", has_wrong_map=True)

@@ -119,7 +119,7 @@ class Evidence:
     def _blend(self, single: Layer) -> Floats | None:
         """The columns of the best two QTLs of two alleles each, if each is clearly needed.
 
-        Between such neighbours, free effects fit both nearly as well, and hide them from the search.
+        Between such neighbours, free effects fit nearly as well, and hide them from the search.
         """
         knots = np.arange(0, len(self._rows), 1 + len(self._rows) // _KNOTS_FOR_A_PAIR)
         splits = self._splits(single.effects[single.log_mass.argmax()])[0].astype(np.float32)
