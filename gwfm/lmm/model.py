@@ -20,7 +20,7 @@ def orthonormal_span(covariates: Floats) -> Floats:
     return _span(np.asarray(covariates, np.float64).tobytes(), len(covariates))
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=4)
 def _span(content: bytes, n_rows: int) -> Floats:
     return np.asarray(np.linalg.qr(np.frombuffer(content).reshape(n_rows, -1))[0])
 

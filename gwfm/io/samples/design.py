@@ -116,9 +116,7 @@ def _check_size(trait: str, count: int, needed: int) -> None:
 
 
 def _determines(units: Floats, target: Floats) -> bool:
-    products = units.T @ target
-    explained = products @ np.linalg.solve(units.T @ units, products)
-    return bool(1 - explained < _LEAST_UNEXPLAINED)
+    return bool(1 - np.square(target @ orthonormal_span(units)).sum() < _LEAST_UNEXPLAINED)
 
 
 def _check_not_determined(
