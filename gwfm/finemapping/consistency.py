@@ -141,7 +141,7 @@ class _Block:
         return Conflict(cause, self.variants[suspects], self.z[suspects] - excess)
 
 
-def score_statistics(wald: Floats, df: float) -> Floats:
+def score_statistics(wald: Floats, df: float | Floats) -> Floats:
     """z = t sqrt(df / (df - 1 + t^2)), which unlike t is linear in the genotypes."""
     return wald * np.sqrt(df / (df - 1 + wald**2))
 

@@ -26,13 +26,15 @@ def locus(
             "a FINEMAP .z file or GWAS-SSF.",
         ),
     ],
-    ld: Annotated[
-        str, Option("-l", "--ld", metavar="FILE", help="Matrix of signed r, in z's order.")
-    ],
     out: Annotated[
         str,
         Option("-o", "--out", metavar="PREFIX", help="Writes PREFIX_post, PREFIX_set and more."),
     ],
+    ld: str | None = option("FILE", "Matrix of signed r, in z's order.", "-l", "--ld"),
+    panel_size: int | None = option("N", "Samples behind -l, if it is a reference panel's."),
+    reference: list[str] | None = option("GENOTYPES", "A panel that gives the LD, in place of -l."),
+    region: str | None = option("CHR:START-END", "With --reference: the part of -z to use."),
+    genes: str | None = option("FILE", "With --reference: genes; adds PREFIX_genes.tsv."),
     max_causal: int | None = option(
         "N", "Most causal variants. Default: 6, raised if needed.", "-c", "--max-causal"
     ),
@@ -66,7 +68,7 @@ def locus(
         "greedy|brute-force|weights", "CAVIAR's is weights. Default: greedy."
     ),
     ld_check: bool | None = flag(
-        "--ld-check/--no-ld-check", "Stop if z and LD contradict each other (default)."
+        "--ld-check/--no-ld-check", "Stop at a fault in the LD that you can mend (default)."
     ),
     threads: int | None = option("N", "Cores for --exact. Default: every core."),
     config: options.Config = None,
@@ -76,8 +78,9 @@ def locus(
     """Fine-map one locus from z-scores and LD, with CAVIAR's flags and files.
 
     \b
-    Example:
+    Examples:
       gwfm locus -z locus.z -l locus.ld -o locus -f 1
+      gwfm locus -z locus.tsv --reference panel.bed --genes genes.gff3 -o locus
     """
     settings: dict[str, Any] = {name: value for name, value in locals().items() if name != "quiet"}
     from gwfm.pipeline.locus.api import finemap

@@ -1,6 +1,7 @@
 """z-scores from whichever of z, beta and se, t, or a sign and a p-value a row has."""
 
 from collections.abc import Iterator
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -85,11 +86,13 @@ def _log_p(table: Table) -> Floats | None:
     if (column := table.find(P)) is not None:
         p = table.numbers(column)
         table.require(column, ~((p < 0) | (p > 1)), "is no p-value. Check the columns' order.")
-        cells = pd.Series(table.texts(column), dtype=str).str.replace(",", ".")
+        tiny = p < np.finfo(float).tiny
+        cells = pd.Series(table.take(tiny).texts(column), dtype=str).str.replace(",", ".")
         parts = cells.str.extract(r"^([\d.]+)[eE](-\d+)$").apply(pd.to_numeric, errors="coerce")
         with np.errstate(divide="ignore"):
-            written = np.log(parts[0].to_numpy(float)) + np.log(10) * parts[1].to_numpy(float)
-            options.append(np.where(p < np.finfo(float).tiny, written, np.log(p)))
+            log_p = np.log(p)
+            log_p[tiny] = np.log(parts[0].to_numpy(float)) + np.log(10) * parts[1].to_numpy(float)
+        options.append(log_p)
     return _first_known(options)
 
 
@@ -101,7 +104,9 @@ def _from_info(table: Table, key: str) -> Floats:
 
 
 def _first_known(options: list[Floats]) -> Floats | None:
-    return np.asarray(pd.DataFrame(options).bfill().iloc[0], np.float64) if options else None
+    if not options:
+        return None
+    return reduce(lambda known, other: np.where(np.isnan(known), other, known), options)
 
 
 def _require_no_underflow(table: Table, z: Floats) -> None:

@@ -1,4 +1,4 @@
-"""Put a locus's statistics on the model's scale, and stop if they contradict its LD."""
+"""Put a locus's statistics on the model's scale, and raise if they contradict its LD."""
 
 from dataclasses import replace
 
@@ -36,15 +36,27 @@ _CAUSES = {
 }
 
 
+class ContradictionError(InputError):
+    """With `has_remedy`, the user can mend the input, which beats any model of its error."""
+
+    has_remedy = False
+
+
+def likeliest_scores(data: LocusData, settings: LocusSettings) -> Floats:
+    return _readings(data, settings)[0]
+
+
 def make_consistent(data: LocusData, settings: LocusSettings) -> LocusData:
     """Score statistics if the sample size is given, with an LD matrix that they agree with."""
     readings = _readings(data, settings)
     data = replace(data, resolution=resolution(readings[0], data.ld))
-    if not settings.ld_check:
-        return replace(data, z=readings[0], notes=(*data.notes, "z and LD were not checked"))
     z, agreement = _best_reading(readings, data.ld, settings)
     if agreement.conflict is not None:
-        raise InputError(_describe(agreement.conflict, data))
+        error = ContradictionError(_describe(agreement.conflict, data))
+        error.has_remedy = agreement.conflict.cause != "panel"
+        raise error
+    if not settings.ld_check:
+        return replace(data, z=readings[0])
     if settings.samples is not None and agreement.explained >= settings.samples - 1:
         raise InputError(
             f"With --samples {settings.samples}, the variants of {data.z_source} would explain "
@@ -124,6 +136,6 @@ def _describe(conflict: Conflict, data: LocusData) -> str:
             "locus was not fine-mapped. At fault:",
             *lines,
             f"Likely cause: {_CAUSES[conflict.cause]}",
-            "If you are sure of both inputs, --no-ld-check goes on regardless.",
+            "If the LD is the best that you have, --no-ld-check goes on and allows for its error.",
         ]
     )

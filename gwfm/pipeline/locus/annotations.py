@@ -11,8 +11,15 @@ from numpy.typing import ArrayLike
 from gwfm.arrays import Flags, Floats, Ints
 from gwfm.config.keywords import PathLike
 from gwfm.errors import InputError, Problems, some
+from gwfm.finemapping.genes.assignment import GeneShares, assign_genes
+from gwfm.finemapping.ld import UnitVectors
 from gwfm.io.annotation.variant_lists import NOT_A_PRIOR, read_gene_map, read_names, read_priors
-from gwfm.pipeline.core.annotations import annotate, mark_candidates, require_known_variants
+from gwfm.pipeline.core.annotations import (
+    Annotations,
+    annotate,
+    mark_candidates,
+    require_known_variants,
+)
 from gwfm.pipeline.locus.inputs import LocusData, as_numbers, source_name
 
 Priors = PathLike | Mapping[str, float] | ArrayLike
@@ -81,16 +88,43 @@ def _map_genes(
     links = read_gene_map(source) if isinstance(gene_map, str | os.PathLike) else _links(gene_map)
     require_known_variants(links["variant"].tolist(), source, [data.variants], data.z_source)
     in_order = pd.DataFrame({"variant": data.variants}).drop_duplicates().merge(links)
-    annotations = annotate(None, in_order, None)
-    if candidates is not None:
-        source = source_name(candidates, "candidate_genes")
-        names = read_names(source) if isinstance(candidates, str | os.PathLike) else candidates
-        annotations, unknown = mark_candidates(annotations, names, source)
-        if unknown:
-            found.notes.append(f"candidates with no variant in the locus: {some(unknown)}")
-    mapped = annotations.mapped_shares(data.variants, "")
-    genes = annotations.columns_of(mapped.genes)
-    found.shares, found.n_variants = mapped.shares, mapped.nearest_counts
+    annotations = _with_candidates(found, annotate(None, in_order, None), candidates)
+    _keep(found, annotations, annotations.mapped_shares(data.variants, ""))
+
+
+def place_genes(
+    found: LocusAnnotations,
+    genes: pd.DataFrame,
+    positions: Ints,
+    ld: UnitVectors,
+    z: Floats,
+    candidates: CandidateGenes | None,
+) -> None:
+    """Share the variants among their chromosome's `genes`, as `gwfm run` does."""
+    annotations = _with_candidates(found, annotate(genes, None, None), candidates)
+    columns = annotations.gene_columns
+    if genes.empty or annotations.out_of_reach(columns["chrom"][0], positions).all():
+        raise InputError("--genes has no gene near this locus. Check its build and chromosomes.")
+    shares = assign_genes("spread", positions, columns["start"], columns["end"], ld, z)
+    _keep(found, annotations, shares)
+
+
+def _with_candidates(
+    found: LocusAnnotations, annotations: Annotations, candidates: CandidateGenes | None
+) -> Annotations:
+    if candidates is None:
+        return annotations
+    source = source_name(candidates, "candidate_genes")
+    names = read_names(source) if isinstance(candidates, str | os.PathLike) else candidates
+    annotations, unknown = mark_candidates(annotations, names, source)
+    if unknown:
+        found.notes.append(f"candidates with no variant in the locus: {some(unknown)}")
+    return annotations
+
+
+def _keep(found: LocusAnnotations, annotations: Annotations, shares: GeneShares) -> None:
+    genes = annotations.columns_of(shares.genes)
+    found.shares, found.n_variants = shares.shares, shares.nearest_counts
     found.genes, found.candidates = list(genes["gene"]), genes.get("candidate")
 
 

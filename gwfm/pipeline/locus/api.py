@@ -3,27 +3,31 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 import pandas as pd
 from dask.system import CPU_COUNT
 
 from gwfm.arrays import Floats
+from gwfm.config.keywords import PathLike
 from gwfm.config.load import ConfigPath, load_settings
 from gwfm.config.locus import LocusSettings
-from gwfm.finemapping.ld import Correlations
+from gwfm.errors import InputError
+from gwfm.finemapping.ld import UnitVectors
 from gwfm.finemapping.locus import LocusPosterior, finemap_locus
 from gwfm.io.statistics.caviar import LocusFiles
-from gwfm.pipeline.locus.agreement import make_consistent
 from gwfm.pipeline.locus.annotations import (
     CandidateGenes,
     GeneMap,
     LocusAnnotations,
     Priors,
     annotate_locus,
+    place_genes,
 )
-from gwfm.pipeline.locus.inputs import FileOrArray, LocusData, load_locus
+from gwfm.pipeline.locus.inputs import FileOrArray, LocusData, load_locus, source_name
+from gwfm.pipeline.locus.reference import load_reference_locus
+from gwfm.pipeline.locus.scores import matrix_scores, reference_scores
 from gwfm.version import __version__
 
 
@@ -62,8 +66,12 @@ class FinemapResult:
 
 def finemap(
     z: FileOrArray,
-    ld: FileOrArray,
+    ld: FileOrArray | None = None,
     *,
+    reference: PathLike | Sequence[PathLike] | None = None,
+    region: str | None = None,
+    genes: PathLike | None = None,
+    panel_size: int | None = None,
     variants: Sequence[str] | None = None,
     out: str | os.PathLike[str] | None = None,
     samples: int | None = None,
@@ -85,6 +93,7 @@ def finemap(
 ) -> FinemapResult:
     """Fine-map one locus from its z-scores and signed LD, each a file or an array.
 
+    With a panel as `reference` in place of `ld`, the variants come in order of position.
     `variants` names the entries of an array. The other arguments are the options of `gwfm locus`,
     and None means its default or the value in `config`. Nothing is written without a prefix `out`.
     Raises `InputError` for input that cannot be used, such as z that contradicts the LD.
@@ -97,30 +106,52 @@ def finemap(
             del given[name]
     settings = load_settings(LocusSettings, "locus", config, given)
     files = LocusFiles.at(settings.out) if settings.out else None
-    as_given = load_locus(z, ld, variants)
+    _check_sources(z, ld, settings)
+    locus = load_reference_locus(source_name(z, "z"), settings) if ld is None else None
+    data = locus.data if locus else load_locus(z, cast(FileOrArray, ld), variants)
+    gene_map = settings.gene_map if gene_map is None else gene_map
+    listed = settings.candidate_genes if candidate_genes is None else candidate_genes
+    placed_genes = locus.genes if locus and gene_map is None else None
     annotations = annotate_locus(
-        as_given,
+        data,
         settings.priors if priors is None else priors,
-        settings.gene_map if gene_map is None else gene_map,
-        settings.candidate_genes if candidate_genes is None else candidate_genes,
+        gene_map,
+        listed if placed_genes is None else None,
     )
-    data = make_consistent(as_given, settings)
+    scores = reference_scores(locus, settings) if locus else matrix_scores(data, settings)
+    if locus and placed_genes is not None:
+        assert isinstance(scores.ld, UnitVectors)
+        place_genes(annotations, placed_genes, locus.positions, scores.ld, scores.z, listed)
     posterior = finemap_locus(
-        data.z,
-        Correlations(data.ld, data.resolution),
-        settings,
-        df=None if settings.samples is None else settings.samples - 1,
+        scores.z,
+        scores.ld,
+        scores.settings,
+        df=scores.df,
         priors=annotations.priors,
         shares=annotations.shares,
         candidates=annotations.candidates,
         threads=settings.threads or CPU_COUNT,
     )
-    result = _result(replace(as_given, notes=data.notes), annotations, posterior)
+    result = _result(replace(data, notes=scores.notes), annotations, posterior)
     if files is None:
         return result
     counts = result.signal_count_probability if settings.histogram else None
     summary = _summary(result, data, settings)
     return replace(result, files=files.write(result.variants, result.genes, counts, summary))
+
+
+def _check_sources(z: FileOrArray, ld: FileOrArray | None, settings: LocusSettings) -> None:
+    if (ld is None) != bool(settings.reference):
+        raise InputError("Give the LD once: a matrix with -l, or genotypes with --reference.")
+    if ld is not None and (settings.genes or settings.region):
+        raise InputError(
+            "--genes and --region need --reference, which places the variants. With -l, give "
+            "--gene-map."
+        )
+    if ld is None and settings.panel_size:
+        raise InputError("--panel-size describes -l. Leave it out, as --reference has its own.")
+    if ld is None and not isinstance(z, str | os.PathLike):
+        raise InputError("With a reference, z must be a file that names its variants.")
 
 
 def _result(

@@ -51,6 +51,11 @@ def export(run: PathLike, locus: str, out: PathLike | None = None) -> ExportedLo
             f"{folder.url} is a run on a cross. Its loci have an effect for each founder, which no "
             "z-scores and LD can hold. Use variants.tsv and founder_effects.tsv."
         )
+    if "statistics" in index.identity:
+        raise InputError(
+            f"{folder.url} is a run on summary statistics. Its LD is the panel's, which other "
+            "programs would take for the study's. Use variants.tsv, or `gwfm locus --reference`."
+        )
     if entry.source is not None:
         folder = RunFolder(entry.source)
         require_undamaged(folder, ignoring_tables=True)

@@ -30,6 +30,7 @@ def locus_result(
         empty = {"n_variants": 0, "n_genes": 0, "set_size": 0, "method": "none"}
         row = {**place, **empty, "notes": "no variant passed the filters"}
         return {"locus": row, "genes": {}, "variants": {}, "details": {}}
+    settings = whitened.settings or settings
     shares, gene_notes = _within_reach(whitened, region.chrom, annotations)
     genes = annotations.columns_of(shares.genes)
     posterior = finemap_locus(
@@ -68,7 +69,13 @@ def locus_result(
         "method": posterior.method,
         "sampling_error": float(posterior.error),
         "notes": "; ".join(
-            [*gene_notes, *posterior.notes, *_rival_notes(locus), *_tagging_notes(locus)]
+            [
+                *gene_notes,
+                *whitened.notes,
+                *posterior.notes,
+                *_rival_notes(locus),
+                *_tagging_notes(locus),
+            ]
         ),
     }
     return {

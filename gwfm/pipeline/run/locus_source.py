@@ -36,6 +36,7 @@ class WhitenedLocus(ABC):
     """The enumerator's columns: their places, their scores, and unit `rows` that give their LD.
 
     `significant_z` is the least score that would have made it a locus, if it has a signal.
+    `settings` replace the run's where the locus needs another prior, and `notes` join its own.
     """
 
     variants: pa.Table
@@ -46,6 +47,8 @@ class WhitenedLocus(ABC):
     shares: GeneShares
     lead: int
     significant_z: float | None
+    settings: RunSettings | None = None
+    notes: tuple[str, ...] = ()
 
     @abstractmethod
     def listing(self, posterior: LocusPosterior) -> Listing: ...

@@ -1,0 +1,74 @@
+"""One locus's matched statistics with the panel's LD, and what to tell the user of it."""
+
+from collections.abc import Iterator, Sequence
+from itertools import compress
+
+import numpy as np
+import pyarrow as pa
+
+from gwfm.arrays import Floats, Ints
+from gwfm.errors import some
+from gwfm.finemapping.panel_model import SPREAD_OF_A_FAIR_PANEL, PanelEvidence, Tempered
+from gwfm.lmm.genotypes import centred
+from gwfm.pipeline.core.batches import reads
+from gwfm.pipeline.statistics.matching import has_ld, is_tested
+from gwfm.store.genotypes.reader import GenotypeStore
+
+_NOTABLE_SPREAD = 2.0
+# A further signal shows at about this z, once the spread is allowed for.
+_VISIBLE_Z = 4.0
+
+
+def panel_rows(store: GenotypeStore, rows: Ints) -> tuple[Floats, Floats]:
+    """Genotypes of length 1, and 4pq as their variance gives it. A row of -1 gives zeros."""
+    values, linked = np.zeros((len(rows), store.n_samples), np.float32), np.flatnonzero(rows >= 0)
+    for piece in reads(range(len(linked)), store.n_samples):
+        own = linked[piece.start : piece.stop]
+        values[own] = centred(store.dosages_at(rows[own]), np.arange(store.n_samples))
+    squares = np.vecdot(values, values)
+    values /= np.sqrt(np.maximum(squares, 1e-12))[:, None]
+    return values, np.clip(2 * squares.astype(float) / store.n_samples, 1e-6, 1)
+
+
+def candidates(matched: pa.Table, significant_z: float) -> Ints:
+    """The rows that have LD, or are too strong to be left out for lack of it."""
+    match, z = matched["match"].to_numpy(), matched["z"].to_numpy()
+    return np.flatnonzero(has_ld(match) | (is_tested(match) & (np.abs(z) >= significant_z)))
+
+
+def panel_evidence(matched: pa.Table, store: GenotypeStore) -> PanelEvidence:
+    rows, heterozygosity = panel_rows(store, matched["panel_row"].to_numpy())
+    sizes = matched["n"].to_numpy().astype(float)
+    return PanelEvidence(matched["z"].to_numpy(), rows, sizes, heterozygosity, store.n_samples)
+
+
+def least_error(panel_size: int, n_samples: int | None) -> float:
+    """What the panel's size alone brings, even if its people are all in the study."""
+    return max(1 / panel_size - (1 / n_samples if n_samples else 0), 0)
+
+
+def effective_size(error: float, panel_size: int) -> int:
+    """Of a panel from the study's population that would have this error."""
+    return round(min(SPREAD_OF_A_FAIR_PANEL / max(error, 1e-12), panel_size))
+
+
+def panel_notes(names: Sequence[str], evidence: PanelEvidence, model: Tempered) -> Iterator[str]:
+    strongest = np.argsort(-np.abs(evidence.z), kind="stable")
+    ordered = [names[index] for index in strongest]
+    for flags, finding in (
+        (~evidence.has_ld, "significant but without LD in the panel, so judged by z alone"),
+        (model.flipped, "signs reversed, as the alleles seem flipped"),
+        (model.wrong, "at odds with their neighbours, and given the z that those predict"),
+    ):
+        if flags.any():
+            yield f"{finding} ({flags.sum():,}): {some(compress(ordered, flags[strongest]))}"
+    if model.is_one_signal:
+        yield (
+            "the panel's LD does not fit here, so one causal variant is assumed and the sets cover "
+            "only the strongest signal"
+        )
+    elif model.spread >= _NOTABLE_SPREAD:
+        yield (
+            f"the panel's error could hide a further signal below |z| = "
+            f"{_VISIBLE_Z * np.sqrt(model.spread):.0f}, and the sets allow for that"
+        )
