@@ -23,6 +23,7 @@ NUGGETS = np.geomspace(1e-3, 1e4, 43)
 # The chi-square that each kind of step must gain: about twice the log of the odds against it. The
 # noise has heavier tails than the model's, so a variant must be six deviations out to be wrong.
 _SIGNAL_COST, _FLIP_COST, _WRONG_COST = 16.0, 16.0, 36.0
+_REFRESH_COST, _REFRESHES_A_FAULT = 1.0, 5
 _MOST_SIGNALS = 12
 # More faults than this, and it is the panel that is wrong.
 _MOST_FAULTS_SHARE, _MOST_FAULTS = 0.05, (5, 300)
@@ -125,34 +126,36 @@ def fit_mismatch(z: Floats, rows: Floats, noise: Floats) -> Mismatch:
     spectrum = _Spectrum(rows.astype(np.float64), noise)
     z, signals = np.array(z, np.float64), list[int]()
     flipped, wrong = np.zeros((2, len(z)), bool)
-    faults_left = int(np.clip(_MOST_FAULTS_SHARE * len(z), *_MOST_FAULTS))
+    faults_left = float(np.clip(_MOST_FAULTS_SHARE * len(z), *_MOST_FAULTS))
     while True:
         fit = _Fit(spectrum, z, signals)
         excess, precisions = fit.surprises()
-        as_signal = fit.signal_gains()
+        as_signal = fit.signal_gains() * ~wrong
         # A signal that is not yet in the model passes for error, and so would hide itself.
         as_signal *= fit.spread / _Fit(spectrum, z, [*signals, int(as_signal.argmax())]).spread
         gains = np.array(
             [
                 (as_signal - _SIGNAL_COST) * (len(signals) < _MOST_SIGNALS),
                 (4 * precisions * fit.y * (excess - fit.y) - _FLIP_COST) * ~wrong,
-                (precisions * excess**2 - _WRONG_COST) * ~wrong,
+                # A wrong variant's value is predicted again as the model changes.
+                precisions * excess**2 - np.where(wrong, _REFRESH_COST, _WRONG_COST),
             ]
         )
         step, variant = divmod(int(gains.argmax()), len(z))
         is_settled = bool(gains.max() <= 0)
-        if not signals and (is_settled or not faults_left):
-            step, variant = 0, int(np.abs(z).argmax())
-        elif is_settled or not faults_left:
+        if not signals and (is_settled or faults_left <= 0):
+            step, variant = 0, int((np.abs(z) * ~wrong).argmax())
+        elif is_settled or faults_left <= 0:
             break
-        faults_left -= step > 0
+        faults_left -= (step > 0) / (_REFRESHES_A_FAULT if wrong[variant] else 1)
         if step == 0:
-            signals = _chosen_again(spectrum, z, [*signals, variant])
+            signals = _chosen_again(spectrum, z, [*signals, variant], wrong)
         elif step == 1:
             z[variant], flipped[variant] = -z[variant], not flipped[variant]
         else:
             z[variant] -= excess[variant] * spectrum.roots[variant]
             flipped[variant], wrong[variant] = False, True
+            signals = [signal for signal in signals if signal != variant]
     new_rows = spectrum.vectors * (spectrum.values * np.sqrt(fit.weights))
     new_rows /= np.linalg.norm(new_rows, axis=1, keepdims=True)
     explained = fit.trait @ fit.trait - fit.left @ fit.left
@@ -172,9 +175,9 @@ def fit_mismatch(z: Floats, rows: Floats, noise: Floats) -> Mismatch:
     )
 
 
-def _chosen_again(spectrum: _Spectrum, z: Floats, signals: list[int]) -> list[int]:
+def _chosen_again(spectrum: _Spectrum, z: Floats, signals: list[int], wrong: Flags) -> list[int]:
     """The best variant for an earlier signal changes once a later one is allowed for."""
     for index in range(len(signals) - 1):
         others = signals[:index] + signals[index + 1 :]
-        signals[index] = int(_Fit(spectrum, z, others).signal_gains().argmax())
+        signals[index] = int((_Fit(spectrum, z, others).signal_gains() * ~wrong).argmax())
     return signals

@@ -35,11 +35,13 @@ _LEAST_PRIOR_VARIANCE = 10.0
 SPREAD_OF_A_FAIR_PANEL = 2.0
 """A panel of B people from the study's population gives a spread of about 1 + this times Q/B."""
 # Beyond either, LD says nothing of a second signal: the nugget a person, and the spread over Q.
-_HOPELESS_NUGGET, _HOPELESS_ERROR = 0.3, 0.2
+_HOPELESS_NUGGET, _HOPELESS_ERROR = 2.0, 0.2
 # The study's own genotypes need no nugget. A fair panel's is about 1.
 _OWN_NUGGET = 0.05
 # A variant without LD may be a signal of its own, so the panel's best keep a fifth of theirs.
 _MOST_ODDS_WITHOUT_LD = 4.0
+_DEVIATIONS_OF_DOUBT = 2.0
+_NOISE_FACTORS = (0.1, 100.0)
 _FULL_SAMPLE = 0.995
 _SPARE_DIMENSIONS = 16
 _STRONG_Z = 4.0
@@ -113,9 +115,14 @@ class PanelFit:
         return self.mismatch.nugget <= _OWN_NUGGET
 
     @property
+    def spread(self) -> float:
+        """The variance of a typical z. Where LD is weak, much of it passes for nugget."""
+        return self.mismatch.spread * (1 + self.mismatch.nugget * float(np.median(self.noise)))
+
+    @property
     def error(self) -> float:
         """The variance that a unit of the signals' chi-square adds to z."""
-        return (self.mismatch.spread - 1) / max(self.mismatch.chi_square, _STRONG_Z**2)
+        return (self.spread - 1) / max(self.mismatch.chi_square, _STRONG_Z**2)
 
 
 def fit_panel(evidence: PanelEvidence) -> PanelFit:
@@ -134,10 +141,11 @@ def fit_panel(evidence: PanelEvidence) -> PanelFit:
         lacking = np.vecdot(weighted @ (rows.T @ weighted), rows)
     else:
         lacking = deviations * (np.square(rows @ rows.T) @ deviations)
-    scale = SPREAD_OF_A_FAIR_PANEL
-    for _ in range(2):
-        mismatch = fit_mismatch(z, rows, noise + lacking / scale)
-        scale = mismatch.spread * mismatch.nugget
+    # The fit scales all noise by T c, but this part is known, so a first fit finds that factor.
+    rough = fit_mismatch(z, rows, noise + lacking / SPREAD_OF_A_FAIR_PANEL)
+    lacking = lacking / np.clip(rough.spread * rough.nugget, *_NOISE_FACTORS)
+    mismatch = fit_mismatch(z, rows, noise + lacking)
+    lacking *= mismatch.spread * mismatch.nugget
     part = np.minimum(lacking * mismatch.precision, 1)
     doubt = np.sqrt(np.minimum(lacking * (1 - part), deviations**2))
     return PanelFit(mismatch, noise, mismatch.z - part * mismatch.excess, doubt)
@@ -158,7 +166,7 @@ def allow_for_panel(evidence: PanelEvidence, error: float, may_be_own: bool = Fa
     is_hopeless = mismatch.nugget > _HOPELESS_NUGGET * evidence.panel_size
     if is_hopeless or fit.error > _HOPELESS_ERROR or not mismatch.is_settled:
         return _one_signal(evidence, np.zeros(size, bool))
-    spread = max(mismatch.spread, 1 + error * mismatch.chi_square)
+    spread = max(fit.spread, 1 + error * mismatch.chi_square)
     z, rows = _rebuilt(evidence, fit, spread)
     return Tempered(z, rows, flipped, wrong, spread)
 
@@ -218,7 +226,7 @@ def _doubts(evidence: PanelEvidence, fit: PanelFit) -> Floats:
     given, doubts = (evidence.z / np.sqrt(evidence.shares))[has_ld], np.zeros(len(has_ld))
     # A causal variant that is ill typed in the panel outdoes its proxies, and so looks wrong.
     outdoes = fit.mismatch.wrong & (given * fit.z > given**2 / 2)
-    doubts[has_ld] = np.maximum(fit.doubt, (np.abs(given) - np.abs(fit.z)) * outdoes)
+    doubts[has_ld] = np.maximum(_DEVIATIONS_OF_DOUBT * fit.doubt, (np.abs(given) - np.abs(fit.z)) * outdoes)
     return doubts
 
 
@@ -227,7 +235,9 @@ def _rebuilt(evidence: PanelEvidence, fit: PanelFit, spread: float) -> tuple[Flo
     members = tags.signal == np.arange(len(tags.directions))[:, None]
     sizes = np.abs(tags.scores)
     # In doubt, a variant may equal the best of its signal, but not beat it.
-    tops = np.max(np.maximum(sizes - doubts, 1e-6) * (members & has_ld), axis=1) + 1e-6
+    is_sound = has_ld.copy()
+    is_sound[has_ld] = ~fit.mismatch.wrong
+    tops = np.max(np.maximum(sizes - doubts, 0) * (members & is_sound), axis=1) + 1e-6
     sizes = np.where(has_ld, np.minimum(sizes + doubts, tops[tags.signal]), sizes)
     shares = np.maximum(1 - tops**2 / np.sum(tops**2), _LEAST_SHARE)
     sizes /= np.sqrt(1 + (spread - 1) * shares)[tags.signal]

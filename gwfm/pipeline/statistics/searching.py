@@ -13,6 +13,7 @@ from gwfm.finemapping.panel_model import fit_panel
 from gwfm.io.annotation.regions import Region
 from gwfm.lmm.overview import neg_log10_p, quantiles, visible_variants
 from gwfm.lmm.wald import p_value, score_log_p, score_threshold
+from gwfm.pipeline.core.batches import grouped
 from gwfm.pipeline.core.stages import Stages
 from gwfm.pipeline.core.work import content_key, missing
 from gwfm.pipeline.run.loci import merged
@@ -27,7 +28,7 @@ from gwfm.pipeline.statistics.evidence import (
 from gwfm.pipeline.statistics.matching import Match, has_ld, is_tested
 from gwfm.pipeline.statistics.sites import StatisticsWorkspace
 from gwfm.signals.from_statistics import select_signals
-from gwfm.signals.span import marker_gap, span
+from gwfm.signals.span import Span, bridged, marker_gap, span
 from gwfm.store.runs.results import Results, Row
 
 # However dense, a human GWAS has about a million independent tests, which gives the usual 5e-8.
@@ -86,6 +87,11 @@ class _Genome:
         cuts = np.flatnonzero(np.diff(self.chromosome_of(self.linked[strong]))) + 1
         groups = [strong] if self.may_be_own else np.split(strong, cuts)
         found = [signal for group in groups if len(group) for signal in self._select(group)]
+        for own in grouped(found, lambda signal: self._chrom(signal["lead"])).values():
+            spans = [Span(signal["first"], signal["last"], ()) for signal in own]
+            shares = [signal["score"] ** 2 / self.df for signal in own]
+            for signal, wider in zip(own, bridged(spans, shares, self.density), strict=True):
+                signal |= {"first": wider.first, "last": wider.last}
         lacking = np.flatnonzero(is_tested(self.match) & (self.panel_row < 0))
         lacking = lacking[np.abs(self.z[lacking]) >= self.needed]
         for row in lacking[np.argsort(-np.abs(self.z[lacking]), kind="stable")].tolist():
