@@ -248,7 +248,7 @@ def _rebuilt(evidence: PanelEvidence, fit: PanelFit, spread: float) -> tuple[Flo
     peaks = np.max(sizes * members, axis=1) * np.where(tags.scores[leads] < 0, -1, 1)
 
     apart, residuals = _beside_signals(has_ld, fit)
-    residuals = residuals / np.sqrt(spread**_RESIDUAL_POWER)
+    residuals = residuals * is_sound / np.sqrt(spread**_RESIDUAL_POWER)
     # Each row is turned between its signal and what lies beside, until it gives its score.
     signs, peak = np.where(tags.scores < 0, -1, 1), peaks[tags.signal]
     reach = np.maximum(np.hypot(peak, residuals), 1e-9)
