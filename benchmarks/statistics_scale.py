@@ -74,14 +74,14 @@ def _write_tables(
     chroms, se = np.full(size, chrom), 1 / np.sqrt(2 * PEOPLE * frequency * (1 - frequency))
     plain = {"delimiter": "\t", "quoting_style": "none"}
     bim = pa.table([chroms, ids, np.zeros(size, int), positions, first, second], names=[*"abcdef"])
-    csv.write_csv(bim, out / f"chr{chrom}.bim", csv.WriteOptions(False, **plain))
+    csv.write_csv(bim, out / f"chr{chrom}.bim", csv.WriteOptions(include_header=False, **plain))
     (out / f"chr{chrom}.fam").write_text("".join(f"p{n} p{n} 0 0 0 -9\n" for n in range(PANEL)))
     numbers = [frequency.round(4), (z * se).round(6), se.round(6), np.float32(2 * ndtr(-abs(z)))]
     columns = [chroms, positions, ids, first, second, *numbers, np.full(size, PEOPLE)]
     names = ["chrom", "pos", "rsid", "ea", "oa", "eaf", "beta", "se", "p", "n"]
     with (out / "gwas.tsv").open("ab" if chrom > 1 else "wb") as handle:
         handle.write(("\t".join(names) + "\n").encode() * (chrom == 1))
-        csv.write_csv(pa.table(columns, names=names), handle, csv.WriteOptions(False, **plain))
+        csv.write_csv(pa.table(columns, names=names), handle, csv.WriteOptions(include_header=False, **plain))
 
 
 def measured(command: str, folder: Path) -> np.ndarray:

@@ -147,7 +147,8 @@ def fit_panel(evidence: PanelEvidence) -> PanelFit:
     mismatch = fit_mismatch(z, rows, noise + lacking)
     lacking *= mismatch.spread * mismatch.nugget
     part = np.minimum(lacking * mismatch.precision, 1)
-    doubt = np.sqrt(np.minimum(lacking * (1 - part), deviations**2))
+    # What its neighbours say of a variant has heavy tails, so they remove only half of the doubt.
+    doubt = np.clip(np.sqrt(lacking * (1 - part)), deviations / 2, deviations)
     return PanelFit(mismatch, noise, mismatch.z - part * mismatch.excess, doubt)
 
 
@@ -248,7 +249,7 @@ def _rebuilt(evidence: PanelEvidence, fit: PanelFit, spread: float) -> tuple[Flo
     peaks = np.max(sizes * members, axis=1) * np.where(tags.scores[leads] < 0, -1, 1)
 
     apart, residuals = _beside_signals(has_ld, fit)
-    residuals = residuals * is_sound / np.sqrt(spread**_RESIDUAL_POWER)
+    residuals = residuals / np.sqrt(spread**_RESIDUAL_POWER)
     # Each row is turned between its signal and what lies beside, until it gives its score.
     signs, peak = np.where(tags.scores < 0, -1, 1), peaks[tags.signal]
     reach = np.maximum(np.hypot(peak, residuals), 1e-9)
@@ -266,6 +267,7 @@ def _beside_signals(has_ld: Flags, fit: PanelFit) -> tuple[Floats, Floats]:
     basis = np.linalg.qr(mismatch.rows[mismatch.signals].T)[0]
     left, nuggets = np.zeros((len(has_ld), len(basis)), np.float32), np.ones(len(has_ld))
     left[has_ld] = mismatch.rows - mismatch.rows @ basis @ basis.T
+    left[np.flatnonzero(has_ld)[mismatch.wrong]] = 0
     nuggets[has_ld] = mismatch.nugget * fit.noise
     apart = np.hstack([left, np.sqrt(nuggets)[:, None] * _spare(len(left))], dtype=np.float32)
     lengths = np.linalg.norm(apart, axis=1)
