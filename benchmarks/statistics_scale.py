@@ -81,7 +81,9 @@ def _write_tables(
     names = ["chrom", "pos", "rsid", "ea", "oa", "eaf", "beta", "se", "p", "n"]
     with (out / "gwas.tsv").open("ab" if chrom > 1 else "wb") as handle:
         handle.write(("\t".join(names) + "\n").encode() * (chrom == 1))
-        csv.write_csv(pa.table(columns, names=names), handle, csv.WriteOptions(include_header=False, **plain))
+        csv.write_csv(
+            pa.table(columns, names=names), handle, csv.WriteOptions(include_header=False, **plain)
+        )
 
 
 def measured(command: str, folder: Path) -> np.ndarray:
@@ -99,7 +101,7 @@ def time_peer(out: Path, loci: pd.DataFrame, rscript: str) -> np.ndarray:
     """PLINK reads one chromosome's files. Cutting and aligning the statistics is not charged."""
     (out / "susie.R").write_text(_SUSIE)
     given = csv.ConvertOptions(include_columns=["chrom", "pos", "beta", "se"])
-    gwas = csv.read_csv(out / "gwas.tsv", None, csv.ParseOptions("\t"), given).to_pandas()
+    gwas = csv.read_csv(out / "gwas.tsv", None, csv.ParseOptions(delimiter="\t"), given).to_pandas()
     total = np.zeros(2)
     for locus in loci.itertuples():
         own = gwas[(gwas["chrom"] == locus.chrom) & gwas["pos"].between(locus.start, locus.end)]

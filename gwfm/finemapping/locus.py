@@ -18,6 +18,7 @@ from gwfm.finemapping.search import DEFAULT_CAP, is_piled, search
 from gwfm.finemapping.sets import greedy_set, rank_groups, weight_rule_set
 from gwfm.finemapping.signals import label_signals
 
+MAX_LOCUS_VARIANTS = 100_000
 _IMPRECISE = 0.005
 _CERTAIN = 1 - 1e-12
 

@@ -19,11 +19,12 @@ from scipy.linalg import eigh
 
 from gwfm.arrays import Flags, Floats, Ints
 
-NUGGETS = np.geomspace(1e-3, 1e4, 43)
+_NUGGETS = np.geomspace(1e-3, 1e4, 43)
 # The chi-square that each kind of step must gain: about twice the log of the odds against it. The
 # noise has heavier tails than the model's, so a variant must be six deviations out to be wrong.
 _SIGNAL_COST, _FLIP_COST, _WRONG_COST = 16.0, 16.0, 36.0
 _REFRESH_COST, _REFRESHES_A_FAULT = 1.0, 5
+_SUSPECT_NUGGET = 0.5
 _MOST_SIGNALS = 12
 # More faults than this, and it is the panel that is wrong.
 _MOST_FAULTS_SHARE, _MOST_FAULTS = 0.05, (5, 300)
@@ -35,7 +36,7 @@ _LEAST_VARIANCE = 1e-4
 class Mismatch:
     """`z` has the faults mended: a wrong variant has the value that the others predict.
 
-    There is at least one signal.
+    There is at least one signal. `cost` is the deviance, with that of the steps taken.
     Under the model, `rows` (of length 1) give the LD of scores `rows @ trait / sqrt(spread)`.
     Each z is `excess` above what all the others predict, with that `precision`.
     """
@@ -48,6 +49,7 @@ class Mismatch:
     spread: float
     nugget: float
     is_settled: bool
+    cost: float
     rows: Floats
     trait: Floats
     excess: Floats
@@ -81,25 +83,26 @@ class _Fit:
         self.coordinates = self.y @ spectrum.vectors
         self.beyond = self.y - spectrum.vectors @ self.coordinates
         self.columns = spectrum.columns(signals)
-        self.nugget, self.spread = self._most_likely()
+        self.nugget, self.spread, self.deviance = self._most_likely()
         self.weights = 1 / (spectrum.values + self.nugget)
         self.trait = self.coordinates * np.sqrt(self.weights)
         self.basis = np.linalg.qr((self.columns * np.sqrt(self.weights)).T)[0]
         self.left = self.trait - self.basis @ (self.trait @ self.basis)
 
-    def _most_likely(self) -> tuple[float, float]:
+    def _most_likely(self) -> tuple[float, float, float]:
         values, size = self.spectrum.values, len(self.y)
-        weights = 1 / (values + NUGGETS[:, None])
+        weights = 1 / (values + _NUGGETS[:, None])
         weighted = weights[:, None, :] * self.columns
         information = weighted @ self.columns.T + 1e-9 * np.eye(len(self.columns))
         scores = weighted @ self.coordinates
         fitted = np.vecdot(scores, np.linalg.solve(information, scores[..., None])[..., 0])
-        squares = weights @ self.coordinates**2 - fitted + self.beyond @ self.beyond / NUGGETS
+        squares = weights @ self.coordinates**2 - fitted + self.beyond @ self.beyond / _NUGGETS
         free = max(size - len(self.columns), 1)
         spreads = np.maximum(squares / free, 1)
-        volume = (size - len(values)) * np.log(NUGGETS) - np.log(weights).sum(axis=1)
-        best = np.argmin(squares / spreads + free * np.log(spreads) + volume)
-        return float(NUGGETS[best]), float(spreads[best])
+        volume = (size - len(values)) * np.log(_NUGGETS) - np.log(weights).sum(axis=1)
+        deviances = squares / spreads + free * np.log(spreads) + volume
+        best = deviances.argmin()
+        return float(_NUGGETS[best]), float(spreads[best]), float(deviances[best])
 
     def signal_gains(self) -> Floats:
         spectrum = self.spectrum
@@ -124,8 +127,17 @@ class _Fit:
 def fit_mismatch(z: Floats, rows: Floats, noise: Floats) -> Mismatch:
     """`rows` (m, n) have length 1 and give the panel's LD. `noise` is H."""
     spectrum = _Spectrum(rows.astype(np.float64), noise)
-    z, signals = np.array(z, np.float64), list[int]()
-    flipped, wrong = np.zeros((2, len(z)), bool)
+    found = _stepwise(spectrum, z, np.zeros(len(z), bool))
+    if found.nugget * np.median(noise) < _SUSPECT_NUGGET:
+        return found
+    # A flipped lead with few proxies can make so large a nugget that no one step undoes it.
+    other = _stepwise(spectrum, z, np.arange(len(z)) == np.abs(z).argmax())
+    return min(found, other, key=lambda fit: fit.cost)
+
+
+def _stepwise(spectrum: _Spectrum, z: Floats, flipped: Flags) -> Mismatch:
+    z, signals = np.where(flipped, -z, z).astype(np.float64), list[int]()
+    wrong = np.zeros(len(z), bool)
     faults_left = float(np.clip(_MOST_FAULTS_SHARE * len(z), *_MOST_FAULTS))
     while True:
         fit = _Fit(spectrum, z, signals)
@@ -158,6 +170,7 @@ def fit_mismatch(z: Floats, rows: Floats, noise: Floats) -> Mismatch:
             signals = [signal for signal in signals if signal != variant]
     new_rows = spectrum.vectors * (spectrum.values * np.sqrt(fit.weights))
     new_rows /= np.linalg.norm(new_rows, axis=1, keepdims=True)
+    faults = _FLIP_COST * flipped.sum() + _WRONG_COST * wrong.sum()
     explained = fit.trait @ fit.trait - fit.left @ fit.left
     return Mismatch(
         z=z,
@@ -168,10 +181,11 @@ def fit_mismatch(z: Floats, rows: Floats, noise: Floats) -> Mismatch:
         spread=fit.spread,
         nugget=fit.nugget,
         is_settled=is_settled,
+        cost=fit.deviance + _SIGNAL_COST * len(signals) + faults,
         rows=new_rows.astype(np.float32),
         trait=fit.trait,
         excess=excess * spectrum.roots,
-        precision=precisions / noise,
+        precision=precisions / spectrum.roots**2,
     )
 
 

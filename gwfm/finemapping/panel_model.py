@@ -227,7 +227,9 @@ def _doubts(evidence: PanelEvidence, fit: PanelFit) -> Floats:
     given, doubts = (evidence.z / np.sqrt(evidence.shares))[has_ld], np.zeros(len(has_ld))
     # A causal variant that is ill typed in the panel outdoes its proxies, and so looks wrong.
     outdoes = fit.mismatch.wrong & (given * fit.z > given**2 / 2)
-    doubts[has_ld] = np.maximum(_DEVIATIONS_OF_DOUBT * fit.doubt, (np.abs(given) - np.abs(fit.z)) * outdoes)
+    doubts[has_ld] = np.maximum(
+        _DEVIATIONS_OF_DOUBT * fit.doubt, (np.abs(given) - np.abs(fit.z)) * outdoes
+    )
     return doubts
 
 

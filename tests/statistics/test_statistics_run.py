@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import time
 
@@ -94,7 +95,7 @@ def test_blocks_ids_and_flips_change_no_answer(gwas, plain, tmp_path, monkeypatc
     table.loc[[*range(5, 900, 100), gwas.causal[0]], "z"] *= -1
     flipped = gwas.run(tmp_path / "flipped", table)
     assert top_genes(flipped) == top_genes(plain)
-    assert f"flipped (1): v{gwas.causal[0]}" in flipped.loci["notes"][0].replace("(2)", "(1)")
+    assert re.search(rf"flipped \(\d\): v{gwas.causal[0]}\b", flipped.loci["notes"][0])
 
 
 def test_a_strong_variant_that_the_panel_lacks_stays_a_candidate(gwas, tmp_path):

@@ -10,6 +10,7 @@ import pyarrow as pa
 from gwfm.arrays import Ints
 from gwfm.config.locus import LocusSettings
 from gwfm.errors import InputError, some
+from gwfm.finemapping.locus import MAX_LOCUS_VARIANTS
 from gwfm.finemapping.panel_model import PanelEvidence
 from gwfm.io.annotation.alignment import align_genes
 from gwfm.io.annotation.chromosomes import match_chromosomes
@@ -18,8 +19,7 @@ from gwfm.io.annotation.regions import parse_region
 from gwfm.lmm.filters import Filters
 from gwfm.pipeline.core.importing import store_of
 from gwfm.pipeline.locus.inputs import LocusData
-from gwfm.pipeline.run.locus_source import MAX_LOCUS_VARIANTS
-from gwfm.pipeline.statistics.evidence import candidates, panel_evidence
+from gwfm.pipeline.statistics.evidence import candidates, open_panel, panel_evidence
 from gwfm.pipeline.statistics.matching import (
     Matcher,
     count_matches,
@@ -28,7 +28,6 @@ from gwfm.pipeline.statistics.matching import (
     require_overlap,
 )
 from gwfm.pipeline.statistics.placing import Placed, place_statistics
-from gwfm.pipeline.statistics.study import open_panel
 from gwfm.store.genotypes.reader import GenotypeStore
 
 _SIGNIFICANT_Z = 5.45

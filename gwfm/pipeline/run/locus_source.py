@@ -10,12 +10,10 @@ from numpy.typing import NDArray
 from gwfm.arrays import Floats
 from gwfm.config.run import RunSettings
 from gwfm.finemapping.genes.assignment import GeneShares
-from gwfm.finemapping.locus import LocusPosterior
+from gwfm.finemapping.locus import MAX_LOCUS_VARIANTS as MAX_LOCUS_VARIANTS, LocusPosterior
 from gwfm.pipeline.core.annotations import Annotations
 from gwfm.pipeline.run.loci import Locus
 from gwfm.store.runs.results import Row
-
-MAX_LOCUS_VARIANTS = 100_000
 
 
 @dataclass(frozen=True)

@@ -7,16 +7,29 @@ import numpy as np
 import pyarrow as pa
 
 from gwfm.arrays import Floats, Ints
-from gwfm.errors import some
+from gwfm.errors import InputError, some
 from gwfm.finemapping.panel_model import SPREAD_OF_A_FAIR_PANEL, PanelEvidence, Tempered
-from gwfm.lmm.genotypes import centred
+from gwfm.io.genotypes.formats import open_genotypes
+from gwfm.lmm.genotypes import centred, fill_missing
 from gwfm.pipeline.core.batches import reads
 from gwfm.pipeline.statistics.matching import has_ld, is_tested
 from gwfm.store.genotypes.reader import GenotypeStore
+from gwfm.store.genotypes.source import GenotypeSource
 
+_FEWEST_IN_A_PANEL = 20
 _NOTABLE_SPREAD = 2.0
 # A further signal shows at about this z, once the spread is allowed for.
 _VISIBLE_Z = 4.0
+
+
+def open_panel(urls: tuple[str, ...], positions: str | None) -> GenotypeSource:
+    panel = open_genotypes(urls, positions)
+    if panel.samples.count < _FEWEST_IN_A_PANEL:
+        raise InputError(
+            f"{urls[0]} has {panel.samples.count} samples, and LD takes at least "
+            f"{_FEWEST_IN_A_PANEL}. Give a larger panel: some hundreds are usual."
+        )
+    return panel
 
 
 def panel_rows(store: GenotypeStore, rows: Ints) -> tuple[Floats, Floats]:
@@ -28,6 +41,17 @@ def panel_rows(store: GenotypeStore, rows: Ints) -> tuple[Floats, Floats]:
     squares = np.vecdot(values, values)
     values /= np.sqrt(np.maximum(squares, 1e-12))[:, None]
     return values, np.clip(2 * squares.astype(float) / store.n_samples, 1e-6, 1)
+
+
+def r2_with(store: GenotypeStore, rows: Ints, lead: Floats) -> Floats:
+    """Of the panel's `rows` with one row of `panel_rows`, without scaling a copy of them."""
+    parts = []
+    for piece in reads(range(len(rows)), store.n_samples):
+        dosages = fill_missing(store.dosages_at(rows[piece.start : piece.stop]))[0]
+        products, sums = np.stack([lead, np.ones_like(lead)]) @ dosages.T
+        squares = np.vecdot(dosages, dosages) - sums**2 / store.n_samples
+        parts.append(products**2 / np.maximum(squares, 1e-3))
+    return np.concatenate(parts)
 
 
 def candidates(matched: pa.Table, significant_z: float) -> Ints:

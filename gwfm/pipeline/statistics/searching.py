@@ -24,6 +24,7 @@ from gwfm.pipeline.statistics.evidence import (
     least_error,
     panel_evidence,
     panel_rows,
+    r2_with,
 )
 from gwfm.pipeline.statistics.matching import Match, has_ld, is_tested
 from gwfm.pipeline.statistics.sites import StatisticsWorkspace
@@ -127,8 +128,7 @@ class _Genome:
             new = np.append(np.arange(low, start), np.arange(stop, high))
             if not len(new):
                 return int(rows[first]), int(rows[last])
-            for piece in np.array_split(new, 1 + len(new) * store.n_samples // _CANDIDATE_CELLS):
-                r2[piece] = np.square(panel_rows(store, self.panel_row[rows[piece]])[0] @ vector[0])
+            r2[new] = r2_with(store, self.panel_row[rows[new]], vector[0])
             start, stop = min(low, start), max(high, stop)
             ends = span(r2[start:stop], at - start, store.n_samples - 1, self.density)
             first, last = start + ends[0], start + ends[1]

@@ -10,15 +10,13 @@ from gwfm.errors import InputError, Problems, some
 from gwfm.io.annotation.chromosomes import match_chromosomes
 from gwfm.io.annotation.regions import Region, parse_region, read_regions
 from gwfm.io.annotation.variant_lists import read_gene_map, read_names, read_priors
-from gwfm.io.genotypes.formats import open_genotypes
 from gwfm.io.remote import fingerprint
 from gwfm.io.statistics.genome import statistics_blocks
 from gwfm.pipeline.core.study import read_annotation
 from gwfm.pipeline.run.inputs import Inputs
+from gwfm.pipeline.statistics.evidence import open_panel
 from gwfm.pipeline.statistics.placing import study_size
-from gwfm.store.genotypes.source import GenotypeSource
 
-FEWEST_IN_A_PANEL = 20
 _FIRST_CHARACTERS = 1 << 20
 _SUFFIXES = re.compile(r"(\.(gz|bgz|zst|bz2|txt|tsv|csv|z|ma|assoc|glm|linear|regenie))+$")
 # Settings that describe samples, traits or a cross.
@@ -79,16 +77,6 @@ def read_summary_study(settings: RunSettings) -> SummaryStudy:
         is_cross=False,
     )
     return SummaryStudy(url, trait, size, first["effect_allele"].null_count < len(first), inputs)
-
-
-def open_panel(urls: tuple[str, ...], positions: str | None) -> GenotypeSource:
-    panel = open_genotypes(urls, positions)
-    if panel.samples.count < FEWEST_IN_A_PANEL:
-        raise InputError(
-            f"{urls[0]} has {panel.samples.count} samples, and LD takes at least "
-            f"{FEWEST_IN_A_PANEL}. Give a larger panel: some hundreds are usual."
-        )
-    return panel
 
 
 def _check_settings(settings: RunSettings) -> None:
