@@ -72,7 +72,7 @@ def _simulate(seed: int) -> dict[str, Ints]:
     study, same, split = np.split(np.array(rows), [PEOPLE, PEOPLE + PANEL], axis=1)
     edges = np.random.default_rng(seed).choice(LENGTH, 2 * GENES, replace=False) + 1
     genes = np.sort(edges).reshape(-1, 2)
-    return dict(positions=np.array(positions), study=study, same=same, split=split, genes=genes)
+    return vars(Stretch(np.array(positions), study, same, split, genes))
 
 
 def _unit(values: Floats) -> Floats:

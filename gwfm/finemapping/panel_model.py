@@ -20,7 +20,7 @@ from gwfm.finemapping.prior import default_gamma
 
 Chosen = TypeVar("Chosen", bound=FinemapSettings)
 
-# The next five were chosen on coalescent loci other than those of `benchmarks.statistics`.
+# This group was chosen on coalescent loci other than those of `benchmarks.statistics`.
 # An error in a variant's frequency scales its z, so the strongest is this much noisier.
 _NOISE_OF_THE_LEAD = 10.0
 # A signal takes at least this share of the error, for the other signals that it may hide.
@@ -204,8 +204,7 @@ class _Tags:
 def _tags(evidence: PanelEvidence, fit: PanelFit) -> _Tags:
     has_ld, mismatch = evidence.has_ld, fit.mismatch
     leads = np.flatnonzero(has_ld)[mismatch.signals]
-    given = evidence.z / np.sqrt(evidence.shares)
-    z, noise = np.zeros((2, len(given)))
+    z, noise = np.zeros((2, len(has_ld)))
     z[has_ld], noise[has_ld] = fit.z, mismatch.nugget * fit.noise
     coordinates = evidence.rows @ np.linalg.qr(evidence.rows[leads].T.astype(float))[0]
     # Without LD, a variant stands in for the lead whose z is most like its own.
