@@ -10,12 +10,10 @@ from numpy.typing import NDArray
 from gwfm.arrays import Floats
 from gwfm.config.run import RunSettings
 from gwfm.finemapping.genes.assignment import GeneShares
-from gwfm.finemapping.locus import LocusPosterior
+from gwfm.finemapping.locus import MAX_LOCUS_VARIANTS as MAX_LOCUS_VARIANTS, LocusPosterior
 from gwfm.pipeline.core.annotations import Annotations
 from gwfm.pipeline.run.loci import Locus
 from gwfm.store.runs.results import Row
-
-MAX_LOCUS_VARIANTS = 100_000
 
 
 @dataclass(frozen=True)
@@ -36,6 +34,7 @@ class WhitenedLocus(ABC):
     """The enumerator's columns: their places, their scores, and unit `rows` that give their LD.
 
     `significant_z` is the least score that would have made it a locus, if it has a signal.
+    `settings` replace the run's where the locus needs another prior, and `notes` join its own.
     """
 
     variants: pa.Table
@@ -46,6 +45,8 @@ class WhitenedLocus(ABC):
     shares: GeneShares
     lead: int
     significant_z: float | None
+    settings: RunSettings | None = None
+    notes: tuple[str, ...] = ()
 
     @abstractmethod
     def listing(self, posterior: LocusPosterior) -> Listing: ...
