@@ -116,14 +116,14 @@ class QtlSearch:
         first, stop = np.searchsorted(centimorgans[own], [low - padding, high + padding])
         return chromosome[max(first - 1, 0) : stop + 1]
 
-    def weigh_background(self, trait: RotatedTrait) -> tuple[list[Peak], float]:
+    def weigh_background(self, trait: RotatedTrait, may_doubt: bool) -> tuple[list[Peak], float]:
         """After a search with chromosomes left out: the QTLs that pass with the whole kinship too.
 
         Its h beside them follows. If a polygenic background is evident beside all the QTLs, it
         could have made the others, which become `doubted`.
         """
         likelihood, kept = Likelihood(trait), list(self.qtls)
-        is_evident = likelihood.gain(_rotated(trait, kept)) > _EVIDENT_GAIN
+        is_evident = may_doubt and likelihood.gain(_rotated(trait, kept)) > _EVIDENT_GAIN
         while kept:
             strengths = [_against(qtl, kept, trait, likelihood) for qtl in kept]
             if max(strengths) < self.log_threshold:

@@ -248,6 +248,16 @@ def test_founders_and_maps_that_do_not_fit(made, study, tmp_path, change, cause)
         gwfm.run(**study | {"genotypes": cross}, out=tmp_path / "out", **QUICK)
 
 
+def test_an_f2s_evident_background_gives_near_misses_unless_loco_is_asked_for(tmp_path):
+    gwfm.simulate(design="intercross", causal=0, traits=5, heritability=0.6, out=tmp_path)
+    default, asked = (
+        gwfm.run(config=tmp_path / "run.toml", loco=loco, out=tmp_path / str(loco), **QUICK)
+        for loco in (None, True)
+    )
+    assert len(default.loci) <= 1 and len(asked.loci) >= 8
+    assert default.near_misses["reason"].str.contains("--loco").sum() >= 7
+
+
 @pytest.mark.parametrize("design", ["do", "magic", "intercross"])
 def test_simulate_run_and_score(tmp_path, design):
     options = {"samples": 400, "variants": 1500 if design == "do" else 200, "traits": 3}

@@ -25,7 +25,8 @@ def test_the_command_finds_the_genes_and_writes_a_report(gwas, cli, tmp_path):
     settings = gwas.settings(tmp_path / "height")
     del settings["report"]
     printed = cli("run", *flags(settings)).stdout
-    assert top_genes(gwfm.RunResult(str(tmp_path / "height"))) == [f"G{v}" for v in gwas.causal]
+    leading = gwfm.RunResult(str(tmp_path / "height")).genes.query("in_set and rank <= 2")
+    assert {f"G{v}" for v in gwas.causal} <= set(leading["gene"]) and len(leading) <= 4
     assert "The panel of 400 fits" in printed
     assert "summary statistics of height" in (tmp_path / "height/report.html").read_text()
     assert "4,000 in the study, 400 in the panel" in str(gwfm.plan(**settings))

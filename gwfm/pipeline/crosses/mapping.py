@@ -48,7 +48,7 @@ def map_cross(
     shared = {field.name: getattr(markers, field.name) for field in fields(markers)}
     shared["kinship_key"] = content_key(markers.kinship_key, layout.key)
     space, kind = CrossWorkspace(**shared, layout=layout), breeding.kind
-    rules = Rules(settings.alpha, settings.seed, settings.associations)
+    rules = Rules(chosen is None, settings.alpha, settings.seed, settings.associations)
     choices = [
         f"The samples are {kind.description} ({kind.name}), with {breeding.n_founders} founders."
     ]

@@ -35,11 +35,14 @@ NORMAL_DF = 10**9
 _TRAITS_PER_TASK, _FEWEST_TASKS = 128, 2
 # Below this many values in a scan, traits on different samples share a task.
 _VALUES_PER_TASK = 3e7
-_DOUBTED = "significant with its chromosome left out, but the trait's many small effects explain it"
+_DOUBTED = "a locus with --loco, but the trait's many small effects could explain it"
 
 
 @dataclass(frozen=True)
 class Rules:
+    """With `may_doubt`, a peak must also pass against a polygenic background that is evident."""
+
+    may_doubt: bool
     alpha: float
     seed: int
     publish: bool
@@ -69,7 +72,7 @@ def search_cross(
 
 
 def _key(space: CrossWorkspace, trait: Trait, rules: Rules) -> str:
-    return content_key(asdict(trait), space.survey_key, rules.alpha, rules.seed)
+    return content_key(asdict(trait), space.survey_key, rules.alpha, rules.seed, rules.may_doubt)
 
 
 def _scan_file(space: CrossWorkspace, trait: Trait) -> Item:
@@ -132,7 +135,7 @@ def _search(
     fitted_h, above = {segment.name: each.h for segment, each in stretches.items()}, search.qtls
     if space.loco and search.qtls:
         whole = space.rotated(trait, WHOLE_GENOME)
-        above, fitted_h[WHOLE_GENOME.name] = search.weigh_background(whole)
+        above, fitted_h[WHOLE_GENOME.name] = search.weigh_background(whole, rules.may_doubt)
     signals = [_describe(space, search, q) | {"needs_loco": q not in above} for q in search.qtls]
     verdicts = np.where(scan.rank > 0, Verdict.TESTED, Verdict.COLLINEAR)
     threshold = math.exp(search.log_threshold)

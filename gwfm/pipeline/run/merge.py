@@ -32,6 +32,7 @@ _INPUTS = {
     "founders": "founders, maps or cross types",
     "founder_variants": "founder variants",
     "expression": "expression runs",
+    "statistics": "kinds of input (statistics or genotypes)",
 }
 
 

@@ -89,7 +89,7 @@ def make_plan(settings: RunSettings, inputs: Inputs) -> Plan:
         raise InputError(
             f"{settings.phenotypes or settings.genotypes[0]}: {n_samples:,} samples have a "
             f"trait, and the limit is {MAX_SAMPLES:,}. Analyse a subset, or give summary "
-            "statistics to `gwfm locus`."
+            "statistics to `gwfm run --statistics`."
         )
     task_bytes = (
         _BYTES_PER_PAIR * n_samples**2 * (settings.kinship != "none")
