@@ -151,7 +151,7 @@ def peer_rows(chosen: list[Cell], data: Path, runner: Runner) -> Iterator[Row]:
     ends = bayes_intervals(
         cross / "cross.zip", pd.concat(values, axis=1), truth["chrom"], cross / "rqtl2"
     )
-    for kind, own in truth.join(ends).groupby("kind"):
+    for (kind, kinship), own in truth.join(ends).groupby(["kind", "kinship"]):
         sizes = [
             (
                 (genes["chrom"] == x.chrom) & (genes["end"] >= x.start) & (genes["start"] < x.end)
@@ -160,6 +160,7 @@ def peer_rows(chosen: list[Cell], data: Path, runner: Runner) -> Iterator[Row]:
         ]
         yield {
             "R/qtl2's Bayes interval, DO 750": kind,
+            "kinship": kinship,
             "holds the QTL": float(own["position"].between(own["start"], own["end"]).mean()),
             "median genes": float(np.median(sizes)),
         }

@@ -16,15 +16,19 @@ cross <- read_cross2(files[1])
 _BAYES_INTERVALS = """
 probabilities <- calc_genoprob(cross, error_prob = 0.002, cores = cores)
 alleles <- genoprob_to_alleleprob(probabilities)
-kinship <- calc_kinship(alleles, "loco")
+whole <- calc_kinship(alleles)
+loco <- calc_kinship(alleles, "loco")
 traits <- as.matrix(read.delim(files[2], row.names = 1))
 wanted <- read.delim(files[3], colClasses = "character")
-ends <- do.call(rbind, lapply(split(wanted, wanted$chrom), function(own) {
+intervals <- function(own, kinship, name) {
   chrom <- own$chrom[1]
-  scan <- scan1(alleles[, chrom], traits[, own$trait, drop = FALSE], kinship[[chrom]])
+  scan <- scan1(alleles[, chrom], traits[, own$trait, drop = FALSE], kinship)
   ends <- sapply(own$trait, function(trait) bayes_int(scan, cross$pmap, chrom, trait)[1, c(1, 3)])
-  data.frame(trait = own$trait, start = 1e6 * ends[1, ], end = 1e6 * ends[2, ])
-}))
+  data.frame(trait = own$trait, kinship = name, start = 1e6 * ends[1, ], end = 1e6 * ends[2, ])
+}
+ends <- do.call(rbind, parallel::mclapply(split(wanted, wanted$chrom), function(own) {
+  rbind(intervals(own, whole, "whole"), intervals(own, loco[[own$chrom[1]]], "LOCO"))
+}, mc.cores = cores))
 write.csv(ends, files[4], row.names = FALSE)
 """
 _WHOLE_JOB = """
@@ -51,7 +55,7 @@ def _run(script: str, *files: object) -> None:
 def bayes_intervals(
     cross: Path, traits: pd.DataFrame, chromosomes: pd.Series, stem: Path
 ) -> pd.DataFrame:
-    """Each trait's 95% interval on its given chromosome, in bases. A finished one is kept."""
+    """Each trait's 95% interval on its chromosome, in bases, by kinship. A finished one is kept."""
     values, wanted, result = (Path(f"{stem}.{name}") for name in ("traits", "wanted", "intervals"))
     if not result.exists():
         traits.to_csv(values, sep="\t")
