@@ -91,3 +91,6 @@ FounderVariants = Annotated[
     str | None,
     Option(metavar="FILE", help="The founders' sequence variants: VCF, or R/qtl2's SQLite."),
 ]
+GenotypeError = Annotated[
+    float | None, Option(metavar="P", help="Of a cross's calls. Default: 0.002.")
+]

@@ -98,11 +98,17 @@ def shape_discount(scans: Scans, tail: NullTail, seed: int) -> float:
     """
     rng, smallest = np.random.default_rng(seed), np.zeros(_SHUFFLES)
     for rows, model in scans:
-        basis, present = model.basis, model.present
-        scales = np.sqrt(basis.unrotate(basis.rotate(np.ones(len(present)))))
-        values = (basis.unrotate(model.residual) / scales)[present]
-        shuffled = np.zeros((_SHUFFLES, len(present)), np.float32)
-        shuffled[:, present] = rng.permuted(np.tile(values, (_SHUFFLES, 1)), axis=1)
-        smallest = np.minimum(smallest, best_of_each(rows, model, basis.rotate(shuffled / scales)))
+        shuffled = shuffled_traits(model, _SHUFFLES, rng)
+        smallest = np.minimum(smallest, best_of_each(rows, model, shuffled))
     ratio = tail.log_threshold(_LEVEL_COMPARED) / np.quantile(smallest, _LEVEL_COMPARED)
     return float(min(ratio, 1) ** fitted.CAUTION_IN_A_SHUFFLE)
+
+
+def shuffled_traits(model: TraitModel, count: int, rng: np.random.Generator) -> Floats:
+    """Null traits with the shape of this one, whose decorrelated values change places."""
+    basis, present = model.basis, model.present
+    scales = np.sqrt(basis.unrotate(basis.rotate(np.ones(len(present)))))
+    values = (basis.unrotate(model.residual) / scales)[present]
+    shuffled = np.zeros((count, len(present)), np.float32)
+    shuffled[:, present] = rng.permuted(np.tile(values, (count, 1)), axis=1)
+    return basis.rotate(shuffled / scales)

@@ -80,7 +80,7 @@ def run(
     cross_info: options.CrossInfo = None,
     founders: options.Founders = None,
     genetic_map: options.GeneticMap = None,
-    genotype_error: float | None = option("P", "Of a cross's calls. Default: 0.002."),
+    genotype_error: options.GenotypeError = None,
     cache: str | None = option("DIR", "Keeps a cross's founder probabilities for other runs."),
     associations: bool | None = flag(
         "--associations/--no-associations", "Write every variant's statistics (default)."

@@ -72,7 +72,7 @@ def simulate(
     cross_info: options.CrossInfo = None,
     founders: options.Founders = None,
     genetic_map: options.GeneticMap = None,
-    genotype_error: float | None = option("P", "Of a cross's calls. Default: 0.002."),
+    genotype_error: options.GenotypeError = None,
     seed: options.Seed = None,
     config: options.Config = None,
 ) -> None:

@@ -23,12 +23,12 @@ from gwfm.pipeline.core.work import Item, content_key, missing
 from gwfm.pipeline.crosses.workspace import CrossWorkspace
 from gwfm.pipeline.run import near_misses
 from gwfm.pipeline.run.kinship import SHARE_CORES_ABOVE
-from gwfm.pipeline.run.scan import write_dataset
+from gwfm.pipeline.run.scan import whole_scan_item, write_dataset
 from gwfm.pipeline.run.search import Search, read_searches, search_items, store_search
 from gwfm.pipeline.run.trait_summary import trait_row
-from gwfm.pipeline.run.workspace import WHOLE_GENOME, Segment, Trait, block_name
+from gwfm.pipeline.run.workspace import WHOLE_GENOME, Segment, Trait
 from gwfm.store.genotypes.source import in_unit
-from gwfm.store.runs.results import ASSOCIATIONS, Row
+from gwfm.store.runs.results import Row
 
 NORMAL_DF = 10**9
 """A p-value is handed on as the normal score that has it, with these degrees of freedom."""
@@ -52,7 +52,7 @@ def search_cross(
     space: CrossWorkspace, stages: Stages, traits: Sequence[Trait], rules: Rules
 ) -> list[Search]:
     def items(trait: Trait) -> list[Item]:
-        published = [_scan_file(space, trait)] if rules.publish and not trait.sites else []
+        published = [whole_scan_item(space, trait)] if rules.publish and not trait.sites else []
         return [*search_items(space, trait, _key(space, trait, rules)), *published]
 
     def share(group: list[Trait]) -> float:
@@ -75,14 +75,10 @@ def _key(space: CrossWorkspace, trait: Trait, rules: Rules) -> str:
     return content_key(asdict(trait), space.survey_key, rules.alpha, rules.seed, rules.may_doubt)
 
 
-def _scan_file(space: CrossWorkspace, trait: Trait) -> Item:
-    return Item(space.folder / ASSOCIATIONS, f"{block_name(trait, range(0))}.parquet")
-
-
 def _search_groups(space: CrossWorkspace, groups: list[list[Trait]], rules: Rules) -> None:
     segments = [segment for segment in space.segments() if segment.rows]
     for traits in groups:
-        rotated = [_rotated(space, traits[0], segment) for segment in segments]
+        rotated = [space.rotated_effects(s.rows, space.basis(traits[0], s)) for s in segments]
         tails = NullTails(rotated, rules.seed)
         for trait in traits:
             stretches = [
@@ -90,16 +86,6 @@ def _search_groups(space: CrossWorkspace, groups: list[list[Trait]], rules: Rule
                 for segment, rows in zip(segments, rotated, strict=True)
             ]
             _search(space, trait, dict(zip(segments, stretches, strict=True)), tails, rules)
-
-
-def _rotated(space: CrossWorkspace, trait: Trait, segment: Segment) -> Floats:
-    basis, width = space.basis(trait, segment), space.sites.width - 1
-    rows = np.empty((len(segment.rows), width, trait.n_basis), np.float32)
-    for piece in space.pieces(segment.rows):
-        effects = space.effects(piece, basis.samples).reshape(-1, trait.n_basis)
-        own = rows[piece.start - segment.rows.start : piece.stop - segment.rows.start]
-        own[:] = basis.rotate(effects).reshape(own.shape)
-    return rows
 
 
 def _stretch(space: CrossWorkspace, trait: Trait, segment: Segment, rows: Floats) -> RotatedStretch:
@@ -131,7 +117,7 @@ def _search(
     scan = Profile(fit, rank, trait.df)
     log_p = scan.log_p
     if rules.publish and not trait.sites:
-        _publish(space, trait, scan, log_p)
+        publish_profile(space, trait, range(space.sites.n_variants), scan, log_p)
     fitted_h, above = {segment.name: each.h for segment, each in stretches.items()}, search.qtls
     if space.loco and search.qtls:
         whole = space.rotated(trait, WHOLE_GENOME)
@@ -205,15 +191,19 @@ def _without_background(
                 yield chromosome[best], (log_p, near_misses.BACKGROUND)
 
 
-def _publish(space: CrossWorkspace, trait: Trait, scan: Profile, log_p: Floats) -> None:
-    sites = space.sites
-    table = sites.variants(0, sites.n_variants)
-    table = table.set_column(2, "position", pa.array(in_unit(sites.position, space.store.unit)))
+def publish_profile(
+    space: CrossWorkspace, trait: Trait, rows: range, scan: Profile, log_p: Floats
+) -> None:
+    sites, own = space.sites, slice(rows.start, rows.stop)
+    table = sites.variants(rows.start, rows.stop)
+    table = table.set_column(
+        2, "position", pa.array(in_unit(sites.position[own], space.store.unit))
+    )
     columns = {
-        "centimorgans": sites.centimorgans,
+        "centimorgans": sites.centimorgans[own],
         "lod": scan.lod(trait.n_lines).astype(np.float32),
         "df": scan.rank.astype(np.int8),
         "p": p_value(log_p),
     }
-    item = _scan_file(space, trait)
+    item = whole_scan_item(space, trait)
     write_dataset(item.folder, item.name, trait.name, table, columns)

@@ -8,6 +8,7 @@ import numpy as np
 from gwfm.arrays import Floats, Ints
 from gwfm.lmm.genotypes import row_squares
 from gwfm.lmm.kinship import KinshipSum
+from gwfm.lmm.whitening import Whitening
 from gwfm.pipeline.core.batches import reads
 from gwfm.pipeline.core.work import Item
 from gwfm.pipeline.crosses.positions import Positions, open_positions
@@ -35,6 +36,16 @@ class CrossWorkspace(Workspace):
     def effects(self, rows: range, samples: Ints) -> Floats:
         """Without the first founder's dosage, which the others' imply."""
         return self.centred(rows, samples)[:, 1:]
+
+    def rotated_effects(self, rows: range, basis: Whitening) -> Floats:
+        n = len(basis.samples)
+        rotated = np.empty((len(rows), self.sites.width - 1, n), np.float32)
+        for piece in self.pieces(rows):
+            own = rotated[piece.start - rows.start : piece.stop - rows.start]
+            own[:] = basis.rotate(self.effects(piece, basis.samples).reshape(-1, n)).reshape(
+                own.shape
+            )
+        return rotated
 
     def kinship_sum(self, samples: Ints, rows: range) -> KinshipSum:
         """As R/qtl2's: the chance of sharing a founder, averaged over the markers."""

@@ -11,10 +11,11 @@ from gwfm.pipeline.core.stages import Stages
 from gwfm.pipeline.core.work import Item, content_key, missing
 from gwfm.pipeline.expression.windows import Window
 from gwfm.pipeline.run.kinship import SHARE_CORES_ABOVE
-from gwfm.pipeline.run.search import Search, read_searches, search_items
-from gwfm.pipeline.run.workspace import Segment, Trait, Workspace, block_name
+from gwfm.pipeline.run.scan import whole_scan_item
+from gwfm.pipeline.run.search import Search, read_searches, search_items, store_findings
+from gwfm.pipeline.run.workspace import Segment, Trait, Workspace
 from gwfm.signals.windows import q_values
-from gwfm.store.runs.results import ASSOCIATIONS, Row
+from gwfm.store.runs.results import Row
 
 # A task has the windows that start within so many genotypes. Those at its end reach into the next
 # stretch, which is read again, so a stretch should be several windows long.
@@ -39,9 +40,6 @@ class CisTrait:
     window: Window
     key: str
 
-    def associations(self, space: Workspace) -> Item:
-        return Item(space.folder / ASSOCIATIONS, f"{block_name(self.trait, range(0))}.parquet")
-
     def store(self, space: Workspace, content: Row, cis_p: float) -> None:
         """Several signals make one locus, so that they can agree on a gene."""
         window, signals = self.window, content["signals"]
@@ -51,8 +49,7 @@ class CisTrait:
             bound = outermost((signal[name] for signal in signals), default=0)
             for signal in signals:
                 signal[name] = bound
-        stored = {"trait": asdict(self.trait), **content}
-        space.shelf("searches").write_numbers(f"{self.key}.json", stored)
+        store_findings(space, self.trait, self.key, content)
 
 
 ScanStretch = Callable[[Segment, list[CisTrait], CisRules], None]
@@ -79,7 +76,7 @@ def search_windows(
         return next(s for s in segments if start in s.rows), each.trait.samples_key, start // size
 
     def items(batch: list[CisTrait]) -> list[Item]:
-        published = [each.associations(space) for each in batch if rules.publish]
+        published = [whole_scan_item(space, each.trait) for each in batch if rules.publish]
         return published + [i for each in batch for i in search_items(space, each.trait, each.key)]
 
     batches = [

@@ -14,7 +14,7 @@ from gwfm.pipeline.core.batches import grouped, reads
 from gwfm.pipeline.expression.search import SHORT_OF_THE_RATE, CisRules, CisTrait
 from gwfm.pipeline.run.designs import read_design, rotate_design
 from gwfm.pipeline.run.near_misses import peak_row
-from gwfm.pipeline.run.scan import write_dataset
+from gwfm.pipeline.run.scan import whole_scan_item, write_dataset
 from gwfm.pipeline.run.trait_summary import describe_trait, write_overview
 from gwfm.pipeline.run.workspace import Segment, Workspace
 from gwfm.signals.cis import CisScanner, WindowScan
@@ -110,7 +110,7 @@ def _describe(
 def _publish(
     space: Workspace, each: CisTrait, scan: WindowScan, model: TraitModel, frequency: Floats
 ) -> None:
-    tested, rows, item = scan.information > 0, each.window.rows, each.associations(space)
+    tested, rows, item = scan.information > 0, each.window.rows, whole_scan_item(space, each.trait)
     fit = effects(scan.z[tested], scan.information[tested], model.df, model.sigma)
     variants = space.store.variants(rows.start, rows.stop)
     columns = {

@@ -117,6 +117,11 @@ def _publish(
     write(EXCLUDED, ~tested, reason=_REASONS.take(scores.verdict[~tested]))
 
 
+def whole_scan_item(space: Workspace, trait: Trait) -> Item:
+    """The published tests of a trait that is not scanned in blocks."""
+    return Item(space.folder / ASSOCIATIONS, f"{block_name(trait, range(0))}.parquet")
+
+
 def write_dataset(
     dataset: Folder, name: str, trait: str, variants: pa.Table, columns: Mapping[str, object]
 ) -> None:

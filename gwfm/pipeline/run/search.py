@@ -72,7 +72,12 @@ def search_items(space: Workspace, trait: Trait, key: str) -> list[Item]:
 def store_search(space: Workspace, trait: Trait, key: str, content: Row, codes: Floats) -> None:
     shelf = space.shelf("searches")
     shelf.write_arrays(f"{key}.npz", dosages=codes.reshape(-1, trait.n_basis).astype(np.float32))
-    shelf.write_numbers(f"{key}.json", {"trait": asdict(trait), **content})
+    store_findings(space, trait, key, content)
+
+
+def store_findings(space: Workspace, trait: Trait, key: str, content: Row) -> None:
+    """All that a search needs to store if no locus is given another's lead codes."""
+    space.shelf("searches").write_numbers(f"{key}.json", {"trait": asdict(trait), **content})
 
 
 def read_searches(space: Workspace, keys: Sequence[str]) -> list[Search]:

@@ -17,7 +17,7 @@ from gwfm.pipeline.core.batches import grouped
 from gwfm.pipeline.core.stages import Stages
 from gwfm.pipeline.core.work import content_key, missing
 from gwfm.pipeline.run.loci import merged
-from gwfm.pipeline.run.search import Search, read_searches, search_items
+from gwfm.pipeline.run.search import Search, read_searches, search_items, store_findings
 from gwfm.pipeline.run.workspace import Trait
 from gwfm.pipeline.statistics.evidence import (
     effective_size,
@@ -262,4 +262,4 @@ def _search(
         **{f"n_{name}": counts[name] for name in (*(kind.label for kind in Match), "indels")},
     }
     content = {"row": row, "signals": signals, "near_misses": list(genome.near_misses())}
-    space.shelf("searches").write_numbers(f"{key}.json", {"trait": asdict(trait), **content})
+    store_findings(space, trait, key, content)

@@ -81,7 +81,7 @@ def read_summary_study(settings: RunSettings) -> SummaryStudy:
 
 def _check_settings(settings: RunSettings) -> None:
     problems, fields = Problems(), RunSettings.model_fields
-    names = (name for name in _NEED_GENOTYPES.split() if name in fields)
+    names = _NEED_GENOTYPES.split()
     if unused := [name for name in names if getattr(settings, name) != fields[name].default]:
         flags = some((f"--{name.replace('_', '-')}" for name in unused), len(unused))
         problems.add(
