@@ -54,6 +54,7 @@ class RunKeywords(StudyKeywords, CrossKeywords, StatisticsKeywords, total=False)
     alpha: float
     min_maf: float
     min_carriers: int
+    kinship_rank: int | None
     max_missing: float
     rho: float
     max_causal: int | None

@@ -36,6 +36,7 @@ class RunSettings(StudySettings, CrossSettings, StatisticsSettings, FinemapSetti
     kinship: Unkeyed[Annotated[Literal["none"], BeforeValidator(_lower)] | Location | None] = Field(
         None, union_mode="left_to_right"
     )
+    kinship_rank: Unkeyed[int | None] = Field(None, ge=64, le=16_384)
     loco: Unkeyed[bool | None] = None
     alpha: float = Field(0.05, gt=0, lt=1)
     min_maf: float = Field(0.01, ge=0, le=0.5)
@@ -59,6 +60,10 @@ class RunSettings(StudySettings, CrossSettings, StatisticsSettings, FinemapSetti
             raise ValueError(
                 "--loco takes a chromosome out of gwfm's own kinship, which --kinship replaces. "
                 "Give only one."
+            )
+        if self.kinship_rank and self.kinship is not None:
+            raise ValueError(
+                "--kinship-rank shapes gwfm's own kinship, which --kinship replaces. Give only one."
             )
         if self.genes is None and (self.candidate_genes or self.gene_type):
             raise ValueError("--candidate-genes and --gene-type choose among genes. Add --genes.")

@@ -1,13 +1,14 @@
-"""The eigendecomposition of a kinship matrix, and which traits should share one."""
+"""The whitening in sample space: the eigendecomposition of a kinship matrix."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from gwfm.arrays import Flags, Floats, Ints
-from gwfm.lmm.lapack import add_gram, cholesky, eigendecompose
+from gwfm.lmm.genotypes import row_squares
+from gwfm.lmm.lapack import add_gram, cholesky, eigendecompose, times_triangle
 from gwfm.lmm.whitening import Whitening
 
 # Up to this size double precision costs nothing that a user would notice.
@@ -51,25 +52,10 @@ class Basis(Whitening):
         return np.maximum(self.values, 0)
 
     @cached_property
-    def diagonal(self) -> Floats:
+    def diagonal(self) -> Floats:  # type: ignore[override]
         """K's. The inverse of U is D U'."""
         sizes = np.einsum("k,ki,ki->i", self.variances.astype(np.float32), *[self.vectors] * 2)
         return np.asarray(sizes * self._noise**2)
-
-    @property
-    def _noise(self) -> Floats | float:
-        return 1.0 if self.weights is None else 1 / self.weights
-
-    def variance_among(self, present: Flags) -> float:
-        return self._variance_among_all if present.all() else self._variance_among(present)
-
-    @cached_property
-    def _variance_among_all(self) -> float:
-        return self._variance_among(np.ones(len(self.samples), bool))
-
-    def _variance_among(self, present: Flags) -> float:
-        mean = self.rotate(self._noise * present / np.count_nonzero(present))
-        return float(self.diagonal[present].mean() - self.variances @ mean**2)
 
     def rotate(self, rows: Floats) -> Floats:
         return _product(rows, self.vectors.T)
@@ -80,13 +66,15 @@ class Basis(Whitening):
     def indicators(self, chosen: Flags) -> Floats:
         return self.vectors[:, chosen].T
 
-    def triangle(self, precisions: Floats, n_variants: int) -> Floats | None:
+    def whitened_squares(self, precisions: Floats, n_variants: int) -> Callable[[Floats], Floats]:
+        """For one trait and many variants, a triangle L with V^-1 = L L' halves the work."""
         is_sound = precisions.max() <= _MAX_CONDITION * precisions.min()
-        if n_variants < 2 * len(self.samples) or not is_sound:
-            return None
+        if len(precisions) > 1 or n_variants < 2 * len(self.samples) or not is_sound:
+            return super().whitened_squares(precisions, n_variants)
         inverse = np.zeros_like(self.vectors)
-        add_gram(inverse, self.vectors * np.sqrt(precisions)[:, None])
-        return cholesky(inverse)
+        add_gram(inverse, self.vectors * np.sqrt(precisions.T))
+        triangle = cholesky(inverse)
+        return lambda rows: row_squares(times_triangle(rows, triangle))[None]
 
 
 def _product(rows: Floats, matrix: Floats) -> Floats:
@@ -94,38 +82,3 @@ def _product(rows: Floats, matrix: Floats) -> Floats:
     if rows.ndim == 2 and len(rows) <= _FEW_ROWS:
         return np.asarray(rows[:, None] @ matrix)[:, 0]
     return np.asarray(rows @ matrix)
-
-
-def share_bases(sample_sets: Sequence[Ints], n_variants: int, decompositions: int) -> list[Ints]:
-    """For each trait's samples, the samples of the basis on which it is cheapest to analyse.
-
-    A trait can borrow the basis of all the traits' samples, with one more covariate for each sample
-    that it lacks. That gives exactly the model of its own samples, and saves a decomposition and a
-    rotation of the genome when it lacks few.
-    """
-    groups: dict[bytes, list[int]] = {}
-    for index, samples in enumerate(sample_sets):
-        groups.setdefault(samples.tobytes(), []).append(index)
-    distinct = [sample_sets[members[0]] for members in groups.values()]
-    everyone = np.unique(np.concatenate(distinct))
-    n = len(everyone)
-
-    def own_cost(size: int) -> float:
-        # In single-precision operations. The last term is reading and preparing the genotypes.
-        return decompositions * 10.0 * size**3 + n_variants * (2.0 * size**2 + 400 * n)
-
-    def borrowing_cost(size: int) -> float:
-        absent = n - size
-        return 2.0 * n * absent * (n_variants + decompositions * (40 * absent + 3 * n))
-
-    savings = [
-        own_cost(len(samples)) - len(members) * borrowing_cost(len(samples))
-        for samples, members in zip(distinct, groups.values(), strict=True)
-    ]
-    worth_sharing = sum(max(saving, 0) for saving in savings) > own_cost(n)
-    chosen = list(sample_sets)
-    for saving, members in zip(savings, groups.values(), strict=True):
-        if worth_sharing and saving > 0:
-            for index in members:
-                chosen[index] = everyone
-    return chosen

@@ -30,6 +30,7 @@ class RotatedTrait:
     """A trait (n,) and its covariates (c, n) in a basis, which may hold samples that it lacks.
 
     Each of those has an indicator among the covariates, which removes it from the likelihood.
+    `excess` is that of `lmm.excess`.
     """
 
     basis: Whitening
@@ -37,6 +38,7 @@ class RotatedTrait:
     values: Floats
     covariates: Floats
     scale: float
+    excess: float = 0.0
 
     @classmethod
     def of(
@@ -92,6 +94,9 @@ class TraitModel:
 
     `covariates` has orthonormal rows. `residual` has squared length `df`, so its product with a
     whitened variant of length 1 is that variant's score z. `sigma` restores the trait's units.
+
+    A trait's excess variance acts as further noise, which no variant can explain. Then `residual`
+    is shorter, and the `unseen` sum of squares makes up its `df`.
     """
 
     basis: Whitening
@@ -101,16 +106,28 @@ class TraitModel:
     residual: Floats
     df: int
     sigma: float
+    unseen: float = 0.0
 
     @classmethod
     def of(cls, trait: RotatedTrait, h: float) -> "TraitModel":
         weights = trait.weights(h)
-        whitened = trait.covariates * weights
-        factor = np.linalg.cholesky(whitened @ whitened.T)
-        covariates = inverse_triangle(factor) @ whitened
+        covariates = _orthonormal(trait.covariates * weights)
         residual, shrinkage = _rescaled(trait.values * weights, covariates, trait.df)
         sigma = trait.scale * shrinkage
-        return cls(trait.basis, trait.present, weights, covariates, residual, trait.df, sigma)
+        model = cls(trait.basis, trait.present, weights, covariates, residual, trait.df, sigma)
+        return model._with_excess(trait.excess) if trait.excess else model
+
+    def _with_excess(self, excess: float) -> "TraitModel":
+        """No direction keeps less variance than those that the components leave, with it added."""
+        least = self.weights[-1] ** -2 + excess / self.sigma**2
+        weights = np.minimum(self.weights, least**-0.5)
+        shrinkage = weights / self.weights
+        covariates, values = _orthonormal(self.covariates * shrinkage), self.residual * shrinkage
+        residual = values - (covariates @ values) @ covariates
+        unseen = max(self.df - float(residual @ residual), 0.0)
+        return replace(
+            self, weights=weights, covariates=covariates, residual=residual, unseen=unseen
+        )
 
     def whiten(self, centred: Floats) -> tuple[Floats, Flags]:
         """Variants (m, n) as whitened rows of length 1, and which are not collinear.
@@ -144,10 +161,14 @@ class TraitModel:
         # The decomposition is free to choose signs; a single row keeps its own.
         directions *= np.copysign(1, directions @ rows[0])[:, None]
         df = self.df - len(directions)
-        residual, shrinkage = _rescaled(self.residual, directions, df)
-        covariates = np.vstack([self.covariates, directions])
+        residual, shrinkage = _rescaled(self.residual, directions, df, self.unseen)
         return replace(
-            self, covariates=covariates, residual=residual, df=df, sigma=self.sigma * shrinkage
+            self,
+            covariates=np.vstack([self.covariates, directions]),
+            residual=residual,
+            df=df,
+            sigma=self.sigma * shrinkage,
+            unseen=self.unseen / shrinkage**2,
         )
 
     @property
@@ -168,7 +189,14 @@ class TraitModel:
         return self.basis.unrotate(whitened_rows * self.weights)
 
 
-def _rescaled(values: Floats, orthonormal: Floats, df: int) -> tuple[Floats, float]:
+def _orthonormal(rows: Floats) -> Floats:
+    return np.asarray(inverse_triangle(np.linalg.cholesky(rows @ rows.T)) @ rows)
+
+
+def _rescaled(
+    values: Floats, orthonormal: Floats, df: int, unseen: float = 0.0
+) -> tuple[Floats, float]:
     residual = values - (orthonormal @ values) @ orthonormal
-    deviation = max(float(np.sqrt(residual @ residual / df)), float(np.finfo(np.float32).tiny))
+    variance = (residual @ residual + unseen) / df
+    deviation = max(float(np.sqrt(variance)), float(np.finfo(np.float32).tiny))
     return residual / deviation, deviation

@@ -12,10 +12,8 @@ from gwfm.lmm.genotypes import (
     fill_missing,
     heterozygosity,
     of_samples,
-    row_squares,
     uncentred_probes,
 )
-from gwfm.lmm.lapack import times_triangle
 from gwfm.lmm.model import COLLINEAR, TraitModel
 
 
@@ -61,10 +59,8 @@ class Scanner:
             np.vstack([np.vstack([m.residual, m.covariates]) * m.weights for m in models])
         )
         self._bounds = np.cumsum([0, *(1 + len(model.covariates) for model in models)])
-        self._precisions = np.array([model.weights**2 for model in models], np.float32)
-        self._triangle = None
-        if len(models) == 1:
-            self._triangle = self._basis.triangle(self._precisions[0], n_variants)
+        precisions = np.array([model.weights**2 for model in models], np.float32)
+        self._whitened_squares = self._basis.whitened_squares(precisions, n_variants)
 
     def scan(self, dosages: Floats) -> Scores:
         """`dosages` is (variants, all genotyped samples)."""
@@ -85,13 +81,14 @@ class Scanner:
             z[:, wanted], information[:, wanted] = self._score(centred(dosages[wanted], samples))
         verdict[(verdict == Verdict.TESTED) & (information == 0)] = Verdict.COLLINEAR
         tested = verdict == Verdict.TESTED
+        count_type = np.promote_types(np.min_scalar_type(len(samples)), np.uint16)
         return Scores(
             z * scored,
             information * tested,
             verdict,
             counts.frequency[self._group],
-            counts.carriers.astype(np.uint16)[self._group],
-            counts.homozygotes.astype(np.uint16)[self._group],
+            counts.carriers.astype(count_type)[self._group],
+            counts.homozygotes.astype(count_type)[self._group],
             heterozygous,
         )
 
@@ -105,10 +102,3 @@ class Scanner:
         usable = information > COLLINEAR * total
         z = products[self._bounds[:-1]] / np.sqrt(np.where(usable, information, np.inf))
         return z, information * usable
-
-    def _whitened_squares(self, rows: Floats) -> Floats:
-        """x'V^-1 x, as (traits, variants). This is where a scan spends its time; uses up `rows`."""
-        if self._triangle is not None:
-            return row_squares(times_triangle(rows, self._triangle))[None]
-        rotated = self._basis.rotate(rows)
-        return np.asarray(self._precisions @ np.square(rotated, out=rotated).T)

@@ -17,6 +17,8 @@ from gwfm.signals.threshold import Threshold
 
 LEVELS = CODINGS @ [[0, 1, 2], [0, 1, 0]]
 """The codes of the three genotypes in each mode."""
+# A discount holds some fifty numbers for each genotype.
+_DISCOUNTED_CELLS = 2**18
 
 
 @dataclass(frozen=True)
@@ -82,14 +84,21 @@ class Examiner:
         squares = (refits.wald if self.threshold.by_wald else refits.ratio)[:count]
         wald = refits.wald[:count].copy()
         wald[modes > 0] = refits.wald[count:]
+        explained = squares / model.df
+        if model.unseen:
+            # The likelihood knows nothing of an excess, and so many samples hardly move h.
+            squares, wald = z[np.arange(count), modes] ** 2, z[:, 0] ** 2
         log_weights = np.log(weights[modes])
         plain = score_log_p(np.sqrt(squares), model.df) - log_weights
         factors = np.ones(count)
         if (passes := plain < np.log(self.threshold.p)).any():
             directions = np.einsum("va,vas->vs", CODINGS[modes], whitened)[passes]
-            factors[passes] = self._discounts(
-                dosages[passes], shares[passes], modes[passes], directions
-            )
+            passing = np.flatnonzero(passes)
+            for own in np.array_split(np.arange(len(passing)), _batches(directions)):
+                chosen = passing[own]
+                factors[chosen] = self._discounts(
+                    dosages[chosen], shares[chosen], modes[chosen], directions[own]
+                )
         log_p = (
             score_log_p(np.sqrt(np.maximum(squares * factors - allowance, 0)), model.df)
             - log_weights
@@ -112,9 +121,9 @@ class Examiner:
                     wald_log_p=float(wald_log_p[index]),
                     log_weight=float(log_weights[index]),
                     discount=float(factors[index]),
-                    explained=float(squares[index] / model.df),
+                    explained=float(explained[index]),
                     effect=effect,
-                    dosage=additive[index],
+                    dosage=additive[index].copy(),
                     code=code,
                 )
             )
@@ -135,6 +144,10 @@ class Examiner:
             left = residuals - (units @ model.residual)[:, None] * contrasts
             factors *= np.minimum(1 / (factors * overlap(contrasts, left)), 1) ** doubt
         return factors
+
+
+def _batches(rows: Floats) -> int:
+    return min(1 + rows.size // _DISCOUNTED_CELLS, len(rows))
 
 
 def tagging_doubt(explained: float) -> float:

@@ -4,13 +4,14 @@ from hypothesis import given, strategies as st
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from gwfm.lmm.basis import Basis, share_bases
+from gwfm.lmm.basis import Basis
 from gwfm.lmm.filters import Filters, Verdict
 from gwfm.lmm.genotypes import centred
 from gwfm.lmm.kinship import KinshipSum
 from gwfm.lmm.model import RotatedTrait, TraitModel
 from gwfm.lmm.reml import Likelihood, fit_variance
 from gwfm.lmm.scan import Scanner
+from gwfm.lmm.spaces import Spaces
 from gwfm.lmm.wald import effects, log_p, score_threshold, wald_statistic
 from gwfm.lmm.whitening import Identity
 from tests.panels import polygenic, related_dosages
@@ -140,9 +141,9 @@ def test_score_threshold_inverts_the_p_value():
 def test_traits_borrow_a_basis_only_when_they_lack_few_samples():
     rng = np.random.default_rng(6)
     nearly_all = [np.sort(rng.choice(2000, 1900, replace=False)) for _ in range(4)]
-    chosen = share_bases([*nearly_all, np.arange(150)], 10_000, 1)
+    chosen = Spaces(10_000).share([*nearly_all, np.arange(150)], 1)
     assert [len(samples) for samples in chosen] == [2000] * 4 + [150]
-    assert len(share_bases(nearly_all[:1], 10_000, 1)[0]) == 1900
+    assert len(Spaces(10_000).share(nearly_all[:1], 1)[0]) == 1900
 
 
 @pytest.mark.parametrize("absent", [0, 25])

@@ -86,3 +86,14 @@ def test_clones_are_found_through_missing_and_wrong_calls():
     filled = fill_missing(dosages)[0]
     lines = find_lines(filled - filled.mean(axis=1, keepdims=True), np.isfinite(dosages).mean(0))
     assert np.array_equal(lines[:, None] == lines, owners[:, None] == owners)
+
+
+def test_clones_are_found_among_too_many_samples_to_compare_in_pairs():
+    rng = np.random.default_rng(8)
+    line = np.concatenate([np.arange(9000), np.arange(300), np.zeros(700, int)])
+    dosages = rng.binomial(2, 0.4, (300, 9000))[:, line].astype(np.float32)
+    wrong = rng.random(dosages.shape) < 0.01
+    dosages[wrong] = rng.integers(3, size=wrong.sum())
+    found = find_lines(dosages - dosages.mean(axis=1, keepdims=True), np.ones(len(line)))
+    assert np.mean(found == line) > 0.999
+    assert (line[found] == line).all()

@@ -57,6 +57,11 @@ def run(
         "FILE|none",
         "A kinship matrix to use in place of ours, or none for unrelated samples.",
     ),
+    kinship_rank: int | None = option(
+        "N",
+        "Components of the kinship in a large study: more take longer and gain a little power. "
+        "Default: all of up to 8192 variants, or else 4096.",
+    ),
     loco: bool | None = flag(
         "--loco/--no-loco",
         "Model each chromosome with the others' kinship. Default: only in a cross.",

@@ -4,12 +4,17 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import pairwise
 from typing import TypeVar
 
+import numpy as np
+
+from gwfm.arrays import Ints
+
 Piece = TypeVar("Piece")
 Key = TypeVar("Key", bound=Hashable)
 
 # Enough rows for BLAS to run at full speed, and few enough cells to stay near the cache.
 _READ_CELLS = 2**22
 _READ_ROWS = (1024, 8192)
+_MOST_READ_CELLS = 2**26
 _TABLE_ROWS = 2**18
 
 
@@ -20,12 +25,23 @@ def split(rows: range, parts: int) -> list[range]:
 
 
 def rows_per_read(n_samples: int) -> int:
-    return min(max(_READ_CELLS // n_samples, _READ_ROWS[0]), _READ_ROWS[1])
+    rows = min(max(_READ_CELLS // n_samples, _READ_ROWS[0]), _READ_ROWS[1])
+    return min(rows, max(_MOST_READ_CELLS // n_samples, 1))
 
 
 def reads(rows: range, n_samples: int, width: int = 1) -> list[range]:
     """The pieces in which a task reads its variants, or positions that have `width` rows each."""
     return split(rows, max(1, -(-len(rows) * width // rows_per_read(n_samples))))
+
+
+def light_reads(rows: range, n_samples: int, n_probes: int = 1) -> list[range]:
+    """As `reads`, for a pass that only multiplies by a few rows, and so gains from the cache."""
+    size = min(max(_READ_CELLS // n_samples, n_probes), rows_per_read(n_samples))
+    return split(rows, max(1, -(-len(rows) // size)))
+
+
+def evenly(count: int, most: int) -> Ints:
+    return np.linspace(0, count - 1, min(count, most)).round().astype(np.intp)
 
 
 def table_reads(n_variants: int) -> list[range]:

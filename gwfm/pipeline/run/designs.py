@@ -14,7 +14,6 @@ from gwfm.arrays import Floats, Ints
 from gwfm.errors import InputError
 from gwfm.io.samples.covariates import independent_columns, unit_columns
 from gwfm.io.samples.design import Design, check_model
-from gwfm.lmm.basis import share_bases
 from gwfm.lmm.model import RotatedTrait, orthonormal_span
 from gwfm.lmm.whitening import Whitening
 from gwfm.panel.environments import split_sites
@@ -142,7 +141,7 @@ def _plan_bases(space: Workspace, analyses: list[_Analysis]) -> list[Ints]:
     sharing = [index for index, each in enumerate(analyses) if each.means.weights is None]
     if sharing and space.survey.kinship != "none":
         sets = [planned[index] for index in sharing]
-        shared = share_bases(sets, space.store.n_variants, len(space.segments()))
+        shared = space.spaces.share(sets, len(space.segments()))
         for index, samples in zip(sharing, shared, strict=True):
             if len(planned[index]) >= space.least_present * len(samples):
                 planned[index] = samples

@@ -98,8 +98,17 @@ def _workspace(folder: RunFolder, index: Index) -> Workspace:
     identity = index.identity
     store = folder.record().get("store") or folder.work.locate(OWN_STORE)
     filters = Filters(identity["min_maf"], identity["min_carriers"], identity["max_missing"])
-    survey = folder.record().get("survey")
-    space = Workspace(folder, store, identity["kinship"], filters, identity["loco"], survey)
+    record = folder.record()
+    space = Workspace(
+        folder,
+        store,
+        identity["kinship"],
+        filters,
+        identity["loco"],
+        record.get("survey"),
+        rank=record.get("kinship_rank"),
+        block_variants=record.get("block_variants"),
+    )
     if space.store.digest != identity["genotypes"]:
         raise InputError(f"{store} has changed since the locus was fine-mapped. Repeat the run.")
     return space

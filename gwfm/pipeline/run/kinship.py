@@ -9,10 +9,10 @@ from gwfm.arrays import Floats, Ints
 from gwfm.errors import InputError
 from gwfm.io.samples.kinship import KinshipFile, open_kinship
 from gwfm.panel.agreement import confirmed_share
-from gwfm.pipeline.core.batches import split
+from gwfm.pipeline.core.batches import evenly, split
 from gwfm.pipeline.core.stages import Stages
 from gwfm.pipeline.core.work import Item, run_missing
-from gwfm.pipeline.run.survey_stage import evenly, standardised_markers
+from gwfm.pipeline.run.survey_stage import standardised_markers
 from gwfm.pipeline.run.workspace import Segment, Workspace
 
 log = logging.getLogger(__name__)
@@ -69,11 +69,15 @@ def kinship_among(space: Workspace, kinship: Item, samples: Ints, segment: Segme
         own = space.kinship_sum(samples, segment.rows)
         lower -= own.lower
         n_variants -= own.n_variants
-    if n_variants < 1e-6:
-        fix = "Drop --loco" if segment.left_out else "Check --min-maf and --max-missing"
-        raise InputError(f"No variant is left to estimate kinship from. {fix}.")
+    require_markers(n_variants, segment)
     lower /= n_variants
     return lower
+
+
+def require_markers(count: float, segment: Segment) -> None:
+    if count < 1e-6:
+        fix = "Drop --loco" if segment.left_out else "Check --min-maf and --max-missing"
+        raise InputError(f"No variant is left to estimate kinship from. {fix}.")
 
 
 def _sum_part(space: Workspace, samples: Ints, rows: range, part: Item) -> None:

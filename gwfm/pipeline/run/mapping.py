@@ -1,12 +1,13 @@
 """What differs between kinds of study: what is scanned, and where a locus's z and LD come from."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from gwfm.arrays import Floats, Ints
 from gwfm.config.run import RunSettings
 from gwfm.io.samples.kinship import kinship_files
 from gwfm.lmm.filters import Filters
+from gwfm.lmm.spaces import Spaces
 from gwfm.pipeline.core.execution import Execution
 from gwfm.pipeline.core.work import content_key, file_key
 from gwfm.pipeline.run.choices import kinship_choice
@@ -17,7 +18,7 @@ from gwfm.pipeline.run.scan import scan_genome
 from gwfm.pipeline.run.search import Search, search_genome
 from gwfm.pipeline.run.survey import SURVEYS, Kinship
 from gwfm.pipeline.run.survey_stage import Request, survey_panel
-from gwfm.pipeline.run.workspace import Trait, Workspace
+from gwfm.pipeline.run.workspace import Trait, Workspace, block_variants
 from gwfm.store.genotypes.reader import GenotypeStore
 from gwfm.store.runs.results import Row
 
@@ -47,13 +48,23 @@ def map_genotypes(
 ) -> TraitMapping:
     kinship, stages = chosen_kinship(settings), execution.stages
     space = surveyed_workspace(execution, settings, store, inputs.male, kinship)
+    if allows_marker_space(settings, inputs) and space.survey.kinship != "none":
+        rank = Spaces.of(store.n_variants, settings.kinship_rank).rank
+        space = replace(space, kinship_key=content_key(space.kinship_key, rank), rank=rank)
+    space = replace(space, block_variants=block_variants(store.n_samples))
 
     def search(traits: Sequence[Trait]) -> list[Search]:
         scan_genome(space, stages, traits, settings.associations)
         return search_genome(space, stages, traits, settings.alpha)
 
     choices = [] if kinship else kinship_choice(space.survey)
-    return TraitMapping(space, search, GenotypeLoci(space), choices)
+    facts = {"kinship_rank": space.rank, "block_variants": space.block_variants}
+    return TraitMapping(space, search, GenotypeLoci(space), choices, facts=facts)
+
+
+def allows_marker_space(settings: RunSettings, inputs: Inputs) -> bool:
+    """A cis run never scans the whole genome, which an excess variance is measured on."""
+    return settings.kinship is None and not inputs.is_cross and inputs.places is None
 
 
 def surveyed_workspace(

@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 
-from gwfm.arrays import Floats, Ints
 from gwfm.errors import InputError
 from gwfm.lmm.basis import Basis
 from gwfm.lmm.reml import fit_variance, without_kinship
@@ -14,6 +13,7 @@ from gwfm.pipeline.core.batches import filled, grouped
 from gwfm.pipeline.core.stages import Stages
 from gwfm.pipeline.core.work import Item, missing
 from gwfm.pipeline.run.kinship import SHARE_CORES_ABOVE, kinship_among, make_kinship, plan_kinship
+from gwfm.pipeline.run.marker_space import decompose_markers, make_components, measure_excess
 from gwfm.pipeline.run.workspace import Segment, Trait, Workspace
 
 log = logging.getLogger(__name__)
@@ -32,7 +32,16 @@ def decompose_kinships(
     log.info("%d traits on %d sets of samples", len(traits), len(by_basis))
     groups = sorted(by_basis.values(), key=lambda group: -group[0].n_basis)
     work = [(group, segment) for group in groups for segment in space.segments()]
-    _decompose_missing(space, stages, [(g[0], segment) for g, segment in work], supplied_kinship)
+    bases = grouped(
+        ((group[0], segment) for group, segment in work),
+        lambda basis: space.spaces.in_marker_space(basis[0].n_basis),
+    )
+    if in_marker_space := bases.get(True):
+        make_components(space, stages)
+        if pending := missing(in_marker_space, lambda basis: [space.basis_item(*basis)]):
+            decompose_markers(space, stages, pending)
+    if in_sample_space := bases.get(False):
+        _decompose_missing(space, stages, in_sample_space, supplied_kinship)
     return work
 
 
@@ -48,6 +57,7 @@ def fit_models(
         for batch in filled((trait for trait, _ in own), _fit_share)
     ]
     stages.run("REML", tasks)
+    measure_excess(space, stages, traits)
 
 
 def _fit_share(trait: Trait) -> float:
@@ -57,7 +67,7 @@ def _fit_share(trait: Trait) -> float:
 def _decompose_missing(
     space: Workspace, stages: Stages, bases: list[tuple[Trait, Segment]], supplied: str | None
 ) -> None:
-    sample_sets = [_members(space, trait)[0] for trait in {trait for trait, _ in bases}]
+    sample_sets = [space.members(trait)[0] for trait in {trait for trait, _ in bases}]
     kinship, samples = plan_kinship(space, np.unique(np.concatenate(sample_sets)), supplied)
     stages.items_in_use.append(kinship.name)
     if not (bases := missing(bases, lambda basis: [space.basis_item(*basis)])):
@@ -66,6 +76,7 @@ def _decompose_missing(
     if space.survey.kinship == "none":
         stages.run("Weights", [partial(_weigh, space, *basis) for basis in bases])
         return
+    log.info("Kinship in sample space, for up to %d samples", max(map(len, sample_sets)))
     make_kinship(space, stages, kinship, samples, supplied)
     tasks = [partial(_decompose, space, kinship, *basis, supplied) for basis in bases]
     stages.run(
@@ -73,14 +84,8 @@ def _decompose_missing(
     )
 
 
-def _members(space: Workspace, trait: Trait) -> tuple[Ints, Floats | None]:
-    """The samples of a trait's basis, and their weights."""
-    design = space.shelf("designs").read_arrays(trait.design_name)
-    return design["basis"], design.get("weights")
-
-
 def _weigh(space: Workspace, trait: Trait, segment: Segment) -> None:
-    samples, weights = _members(space, trait)
+    samples, weights = space.members(trait)
     scales = np.ones(len(samples)) if weights is None else np.sqrt(weights)
     space.basis_item(trait, segment).write(samples=samples, vectors=scales.astype(np.float32))
 
@@ -88,7 +93,7 @@ def _weigh(space: Workspace, trait: Trait, segment: Segment) -> None:
 def _decompose(
     space: Workspace, kinship: Item, trait: Trait, segment: Segment, supplied: str | None
 ) -> None:
-    samples, weights = _members(space, trait)
+    samples, weights = space.members(trait)
     basis = Basis.of(kinship_among(space, kinship, samples, segment), samples, weights)
     if (basis.variances - basis.values).sum() > _MAX_NEGATIVE_SHARE * basis.variances.sum():
         raise InputError(

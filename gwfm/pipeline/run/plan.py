@@ -13,7 +13,7 @@ from gwfm.pipeline.crosses.founders import MOST_POSITIONS
 from gwfm.pipeline.run.inputs import Inputs
 from gwfm.pipeline.run.scan import SCORES_PER_TASK
 
-MAX_SAMPLES = 32_000
+MAX_SAMPLES = 2_000_000
 """Of one run's traits together: LAPACK counts its workspace, 2 n^2, in 32 bits."""
 
 _GB = 1e9
@@ -92,7 +92,7 @@ def make_plan(settings: RunSettings, inputs: Inputs) -> Plan:
             "statistics to `gwfm run --statistics`."
         )
     task_bytes = (
-        _BYTES_PER_PAIR * n_samples**2 * (settings.kinship != "none")
+        _BYTES_PER_PAIR * min(n_samples,12000)**2 * (settings.kinship != "none")
         + _BYTES_PER_GENOTYPE * n_genotyped * rows_per_read(n_genotyped)
         + _rotated_positions_bytes(inputs, n_samples)
         + _BYTES_PER_SCORE * max(SCORES_PER_TASK, n_variants or 0)

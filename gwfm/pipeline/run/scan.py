@@ -76,7 +76,7 @@ def _share(block: range, trait: Trait) -> float:
     probes = 1 + trait.n_basis - trait.df
     most_traits = max(_TRAITS_PER_TASK, trait.n_basis**2 / _PAIRS_PER_TRAIT)
     by_probes = probes / (_PROBES_PER_SAMPLE * trait.n_basis)
-    return max(len(block) / SCORES_PER_TASK, by_probes, 1 / most_traits)
+    return max(len(block) / SCORES_PER_TASK, by_probes, 1 / most_traits, trait.memory_share)
 
 
 def _scan(

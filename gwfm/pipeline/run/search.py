@@ -10,7 +10,7 @@ from gwfm.arrays import Floats, Ints
 from gwfm.finemapping import fitted
 from gwfm.lmm.filters import Verdict
 from gwfm.lmm.genotypes import fill_missing, heterozygosity, uncentred_probes
-from gwfm.pipeline.core.batches import filled, grouped, reads, table_reads
+from gwfm.pipeline.core.batches import filled, grouped, light_reads, table_reads
 from gwfm.pipeline.core.stages import Stages
 from gwfm.pipeline.core.work import Item, content_key, missing
 from gwfm.pipeline.run.near_misses import near_miss_rows
@@ -52,7 +52,7 @@ def search_genome(
 
     def share(trait: Trait) -> float:
         absent = (trait.n_basis - trait.n_lines) / _ABSENT_SAMPLES_PER_TASK
-        return max(n_variants / SCORES_PER_TASK, 1 / _TRAITS_PER_TASK + absent)
+        return max(n_variants / SCORES_PER_TASK, 1 / _TRAITS_PER_TASK + absent, trait.memory_share)
 
     pending = missing(traits, lambda trait: search_items(space, trait, _key(space, trait, alpha)))
     tasks = [
@@ -176,7 +176,7 @@ def _visit(space: Workspace, segment: Segment, searches: list[_TraitSearch]) -> 
     bounds = np.cumsum([0, *(len(visit.probes) for visit in visits)])
     products = np.empty((len(probes), len(rows)), np.float32)
     heterozygous = np.zeros((len(visits), len(rows)), np.float32)
-    for piece in reads(rows, n_genotyped) if len(probes) else ():
+    for piece in light_reads(rows, n_genotyped, len(probes)) if len(probes) else ():
         own = slice(piece.start - start, piece.stop - start)
         dosages = space.dosages(piece.start, piece.stop)
         products[:, own] = probes @ fill_missing(dosages)[0].T

@@ -5,14 +5,15 @@ from functools import partial
 
 import numpy as np
 
-from gwfm.arrays import Floats, Ints
+from gwfm.arrays import Flags, Floats, Ints
 from gwfm.io.annotation.chromosomes import chromosome_key
 from gwfm.lmm.filters import Filters, Verdict, count_alleles, judge, shows_modes
-from gwfm.lmm.genotypes import centred, fill_missing, heterozygosity, of_samples
+from gwfm.lmm.genotypes import centred, fill_missing, heterozygosity, of_samples, row_squares
 from gwfm.panel.ancestry import Ancestry
 from gwfm.panel.clones import find_lines
 from gwfm.panel.sex import Hemizygosity, find_hemizygosity
 from gwfm.panel.structure import Structure, find_structure
+from gwfm.pipeline.core.batches import evenly, light_reads
 from gwfm.pipeline.core.stages import Stages
 from gwfm.pipeline.core.work import Item, content_key, run_missing
 from gwfm.pipeline.run.survey import Kinship, Survey, load_survey
@@ -21,7 +22,7 @@ from gwfm.signals.threshold import Threshold, independent_tests
 from gwfm.store.folder import Folder
 from gwfm.store.genotypes.reader import GenotypeStore
 
-_VARIANTS_READ, _VARIANTS_KEPT = 3072, 1024
+_VARIANTS_KEPT, _KEPT_GENOTYPES, _READ_FOR_ONE_KEPT = (256, 1024), 2**26, 3
 _LEAST_MAF, _MOST_MISSING = 0.05, 0.5
 _VARIANTS_FOR_SEX = 256
 # PLINK numbers X, Y, their shared part and the mitochondrion after the autosomes.
@@ -30,7 +31,7 @@ _FEWEST_CHROMOSOMES_FOR_CLONES = 5
 _STRETCHES = 32
 _STRETCH_VARIANTS = (96, 512)
 _STRETCHES_IN_GENOME = 200
-_SAMPLES_FOR_LD = 512
+_SAMPLES_FOR_LD, _SAMPLES_FOR_AXES = 512, 8192
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,11 @@ def _survey(request: Request, result: Item) -> None:
     # In a cross or a region, the axes of relatedness would be the variants themselves.
     related, unrelated = Ancestry.of(distinct, lines), Ancestry.of(distinct[:0], lines)
     ancestry = unrelated if structure.is_one_locus_much else related
-    whitening = unrelated if kinship in ("loco", "none") or structure.is_short else related
+    is_raw = kinship in ("loco", "none") or structure.is_short
+    whitening = unrelated if is_raw else related
+    if len(related.samples) > _SAMPLES_FOR_AXES:
+        some = evenly(len(related.samples), _SAMPLES_FOR_AXES)
+        whitening = Ancestry.of(distinct[: 0 if is_raw else None, some], related.samples[some])
     weights = mode_weights(structure.is_cross, kinship == "region")
     is_declared = np.isfinite(request.male)
     result.write(
@@ -96,10 +101,6 @@ def _bases(store: GenotypeStore) -> int:
     chrom, rows = max(store.chromosomes.items(), key=lambda item: len(item[1]))
     first = store.variants(rows.start, rows.start + 1)["position"][0].as_py()
     return int(store.last_positions[chrom] - first)
-
-
-def evenly(count: int, most: int) -> Ints:
-    return np.linspace(0, count - 1, min(count, most)).round().astype(np.intp)
 
 
 def _find_sex(
@@ -137,17 +138,27 @@ def _sample_genome(
     kept = [rows for chrom, rows in store.chromosomes.items() if chrom not in sex_chromosomes]
     kept = kept or list(store.chromosomes.values())
     stops = np.cumsum([len(rows) for rows in kept])
-    chosen = evenly(int(stops[-1]), _VARIANTS_READ)
+    n_kept = int(np.clip(_KEPT_GENOTYPES // store.n_samples, *_VARIANTS_KEPT))
+    chosen = evenly(int(stops[-1]), _READ_FOR_ONE_KEPT * n_kept)
     chromosome = np.searchsorted(stops, chosen, side="right")
-    dosages = store.dosages_at(chosen + (np.array([r.stop for r in kept]) - stops)[chromosome])
+    rows = chosen + (np.array([r.stop for r in kept]) - stops)[chromosome]
+    pieces = light_reads(range(len(rows)), store.n_samples)
+    usable = np.flatnonzero(
+        np.concatenate([_is_usable(store.dosages_at(rows[p.start : p.stop])) for p in pieces])
+    )
+    usable = usable[evenly(len(usable), n_kept)]
+    dosages = store.dosages_at(rows[usable])
+    call_rates = np.count_nonzero(np.isfinite(dosages), axis=0) / max(len(usable), 1)
+    deviations = fill_missing(dosages)[0]
+    frequency = deviations.mean(axis=1) / 2
+    deviations -= 2 * frequency[:, None]
+    return chromosome[usable], frequency, deviations, call_rates
+
+
+def _is_usable(dosages: Floats) -> Flags:
     filled, missing = fill_missing(dosages)
-    frequency = filled.mean(axis=1) / 2
-    is_common = (np.abs(frequency - 0.5) < 0.5 - _LEAST_MAF) & (np.ptp(filled, axis=1) > 0)
-    usable = np.flatnonzero(is_common & (missing < _MOST_MISSING))
-    usable = usable[evenly(len(usable), _VARIANTS_KEPT)]
-    call_rates = np.isfinite(dosages[usable]).sum(axis=0) / max(len(usable), 1)
-    deviations = filled[usable] - 2 * frequency[usable, None]
-    return chromosome[usable], frequency[usable], deviations, call_rates
+    is_common = np.abs(filled.mean(axis=1) / 2 - 0.5) < 0.5 - _LEAST_MAF
+    return np.asarray(is_common & (np.ptp(filled, axis=1) > 0) & (missing < _MOST_MISSING))
 
 
 def standardised_markers(store: GenotypeStore, sex_chromosomes: list[str], samples: Ints) -> Floats:
@@ -157,7 +168,8 @@ def standardised_markers(store: GenotypeStore, sex_chromosomes: list[str], sampl
 
 def _standardised(dosages: Floats) -> Floats:
     deviations = dosages - dosages.mean(axis=1, keepdims=True)
-    return np.asarray(deviations / np.maximum(deviations.std(axis=1, keepdims=True), 1e-6))
+    deviations /= np.maximum(np.sqrt(row_squares(deviations) / dosages.shape[1]), 1e-6)[:, None]
+    return np.asarray(deviations)
 
 
 def _independence(

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import ClassVar, Protocol
 
@@ -13,12 +13,15 @@ from gwfm.arrays import Flags, Floats, Ints
 from gwfm.lmm.basis import Basis
 from gwfm.lmm.filters import Filters, Verdict, shows_modes
 from gwfm.lmm.kinship import KinshipSum
+from gwfm.lmm.markers import MarkerBasis
 from gwfm.lmm.model import RotatedTrait, TraitModel
 from gwfm.lmm.reml import VarianceFit
 from gwfm.lmm.scan import Scores
+from gwfm.lmm.spaces import MOST_BORROWED_CELLS, MOST_IN_SAMPLE_SPACE, Spaces
 from gwfm.lmm.whitening import Identity, Whitening
 from gwfm.pipeline.core.batches import reads, split
 from gwfm.pipeline.core.work import Item
+from gwfm.pipeline.run.components import StoredComponents, Window, forget_components, plan_windows
 from gwfm.pipeline.run.survey import SURVEYS, Survey, load_survey
 from gwfm.store.folder import Folder
 from gwfm.store.genotypes.reader import GenotypeStore, open_store
@@ -32,6 +35,7 @@ _BLOCK_VARIANTS = 65_536
 _BLOCK_VARIANTS_PER_SAMPLE = 8
 # With --loco, a smaller share of the genome than this is left out together with its neighbour.
 _MIN_SEGMENT_SHARE = 0.01
+_BLOCK_GENOTYPES, _FEWEST_BLOCK_VARIANTS = 2**29, 1024
 
 
 @dataclass(frozen=True)
@@ -71,6 +75,11 @@ class Trait:
     def df(self) -> int:
         return self.n_lines - self.n_covariates
 
+    @property
+    def memory_share(self) -> float:
+        """Of a task's room for models, each of which has a row for every covariate."""
+        return (1 + self.n_basis - self.df) * self.n_basis / MOST_BORROWED_CELLS
+
 
 @dataclass(frozen=True)
 class Segment:
@@ -107,7 +116,10 @@ class Sites(Protocol):
 
 @dataclass(frozen=True)
 class Workspace:
-    """`survey_key` is None in a run folder of format 1, which took every dosage as it stood."""
+    """`survey_key` is None in a run folder of format 1, which took every dosage as it stood.
+
+    `rank` is that of marker space, where it may be used. `block_variants` is set for large panels.
+    """
 
     folder: RunFolder
     store_url: str
@@ -115,6 +127,8 @@ class Workspace:
     filters: Filters
     loco: bool
     survey_key: str | None
+    rank: int | None = field(default=None, kw_only=True)
+    block_variants: int | None = field(default=None, kw_only=True)
     least_present: ClassVar[float] = 0.0
     """The share of a basis's samples that a trait must have, to borrow it."""
 
@@ -128,6 +142,25 @@ class Workspace:
 
     def place_name(self, chrom: str, position: int) -> str:
         return f"{chrom}:{in_unit(position, self.store.unit)}"
+
+    @property
+    def spaces(self) -> Spaces:
+        return Spaces(self.store.n_variants, self.rank)
+
+    @property
+    def windows(self) -> list[list[Window]]:
+        stretches = [segment.rows for segment in self._chromosome_segments()]
+        return plan_windows(stretches, self.rank or 1, self.store.n_samples)
+
+    @cached_property
+    def components(self) -> StoredComponents:
+        shelf, n_parts = self.shelf("kinship"), len(self.windows)
+        return StoredComponents(shelf, self.kinship_key, n_parts, self.store.n_samples)
+
+    def members(self, trait: Trait) -> tuple[Ints, Floats | None]:
+        """The samples of a trait's basis, and their weights."""
+        design = self.shelf("designs").read_arrays(trait.design_name)
+        return design["basis"], design.get("weights")
 
     def kinship_sum(self, samples: Ints, rows: range) -> KinshipSum:
         total = KinshipSum(samples, self.filters.min_maf, self.filters.max_missing)
@@ -174,9 +207,10 @@ class Workspace:
 
     def segments(self) -> list[Segment]:
         """They cover every variant. The last has the full kinship matrix, and may be empty."""
+        return self._chromosome_segments() if self.loco else [Segment(range(self.sites.n_variants))]
+
+    def _chromosome_segments(self) -> list[Segment]:
         store = self.sites
-        if not self.loco:
-            return [Segment(range(store.n_variants))]
         smallest = _MIN_SEGMENT_SHARE * store.n_variants
         segments, start = [], 0
         for rows in store.chromosomes.values():
@@ -191,7 +225,7 @@ class Workspace:
     def blocks(self, segment: Segment) -> list[range]:
         """The ranges that are scanned as one task and stored as one file."""
         size = max(_BLOCK_VARIANTS, _BLOCK_VARIANTS_PER_SAMPLE * self.store.n_samples)
-        count = max(1, -(-len(segment.rows) // size))
+        count = max(1, -(-len(segment.rows) // (self.block_variants or size)))
         return split(segment.rows, count if self.loco else count + count % 2)
 
     def basis_item(self, trait: Trait, segment: Segment) -> Item:
@@ -201,12 +235,19 @@ class Workspace:
     def fit_item(self, trait: Trait, segment: Segment) -> Item:
         return Item(self.shelf("fits"), f"{trait.key}-{segment.name}.json")
 
+    def has_excess(self, trait: Trait) -> bool:
+        return self.spaces.summarises(trait.n_basis) and self.survey.scans_with_kinship
+
+    def excess_item(self, trait: Trait) -> Item:
+        return Item(self.shelf("fits"), f"{trait.key}-excess.npz")
+
     def scan_item(self, trait: Trait, block: range) -> Item:
         return Item(self.shelf("scans"), f"{block_name(trait, block)}.npz")
 
     def basis(self, trait: Trait, segment: Segment) -> Whitening:
+        components = self.components if self.spaces.in_marker_space(trait.n_basis) else None
         with _BASIS_LOCK:
-            return _load_basis(self.basis_item(trait, segment))
+            return _load_basis(self.basis_item(trait, segment), components)
 
     def rotate(self, trait: Trait, segment: Segment) -> RotatedTrait:
         design = self.shelf("designs").read_arrays(trait.design_name)
@@ -231,6 +272,12 @@ class Workspace:
         return TraitModel.of(self.rotated(trait, segment), h or self.fit(trait, segment)["h"])
 
     def rotated(self, trait: Trait, segment: Segment) -> RotatedTrait:
+        rotated = self.as_fitted(trait, segment)
+        if not self.has_excess(trait):
+            return rotated
+        return replace(rotated, excess=float(self.excess_item(trait).read()["variance"]))
+
+    def as_fitted(self, trait: Trait, segment: Segment) -> RotatedTrait:
         # The format does not require a fit to have its rotation stored.
         if (stored := self.fit(trait, segment).get("rotated")) is None:
             return self.rotate(trait, segment)
@@ -256,12 +303,19 @@ def _rotation_name(trait: Trait, segment: Segment) -> str:
     return f"{trait.key}-{segment.name}.npz"
 
 
+def block_variants(n_genotyped: int) -> int | None:
+    """A large panel is scanned in shorter blocks, or a cluster would get too few tasks."""
+    size = max(_BLOCK_GENOTYPES // n_genotyped, _FEWEST_BLOCK_VARIANTS)
+    return size if n_genotyped > MOST_IN_SAMPLE_SPACE else None
+
+
 def block_name(trait: Trait, block: range) -> str:
     return f"{trait.key}-{block.start:010d}"
 
 
 def forget_bases() -> None:
     _load_basis.cache_clear()
+    forget_components()
     load_survey.cache_clear()
 
 
@@ -270,8 +324,11 @@ _BASIS_LOCK = threading.Lock()
 
 
 @lru_cache(maxsize=2)
-def _load_basis(item: Item) -> Whitening:
+def _load_basis(item: Item, components: StoredComponents | None) -> Whitening:
     arrays = item.read()
+    if components is not None:
+        rest = float(arrays.pop("rest"))
+        return MarkerBasis(components.among(arrays["samples"]), rest=rest, **arrays)
     if arrays["vectors"].ndim == 1:
         return Identity(arrays["samples"], arrays["vectors"])
     return Basis(**arrays)

@@ -23,7 +23,7 @@ _SUFFIXES = re.compile(r"(\.(gz|bgz|zst|bz2|txt|tsv|csv|z|ma|assoc|glm|linear|re
 _NEED_GENOTYPES = (
     "genotypes phenotypes covariates covariate categorical missing transform weights environment "
     "kinship loco founders founder_variants cross_type cross_info genetic_map genotype_error "
-    "cis_window"
+    "cis_window kinship_rank"
 )
 
 

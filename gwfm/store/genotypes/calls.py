@@ -18,7 +18,8 @@ from gwfm.store.genotypes.source import DOSAGE_SCALE, MISSING_CALL
 
 PADDING = -1
 _CHUNK_GENOTYPES = 1 << 20
-_MOST_DEFAULT_ROWS = 4096
+# With fewer rows, a biobank's chunks would be millions of files.
+_FEWEST_DEFAULT_ROWS, _MOST_DEFAULT_ROWS = 16, 4096
 _REMOTE_REQUESTS = 8
 # The search for signals returns to the same few variants again and again.
 _CACHED_GENOTYPES = 1 << 25
@@ -26,7 +27,7 @@ _GENOTYPES_A_WRITE = 1 << 23
 
 
 def default_chunk_variants(n_samples: int) -> int:
-    rows = min(max(_CHUNK_GENOTYPES // n_samples, 1), _MOST_DEFAULT_ROWS)
+    rows = min(max(_CHUNK_GENOTYPES // n_samples, _FEWEST_DEFAULT_ROWS), _MOST_DEFAULT_ROWS)
     # Blosc does not shuffle the end of a chunk unless it holds a multiple of 8 calls.
     step = 8 // math.gcd(n_samples, 8)
     return rows - rows % step or rows
