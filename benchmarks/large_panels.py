@@ -3,7 +3,7 @@
 A herd descends from a closed population of 200, and has paternal half-sib families of 250.
 The people are of three populations and their mixtures, and half of them are
 in families of two parents and three children. A third of all sites are never genotyped, and every
-site has its share in the polygenic background.
+site has its share in the polygenic background. Recombination varies along the genome, and so LD.
 """
 
 from collections.abc import Iterator
@@ -21,7 +21,8 @@ BACKGROUND = 0.3
 """The polygenic share of every trait's variance."""
 _CHROMOSOME_BASES, _MARKERS_A_MORGAN = 100_000_000, 700
 _CLOSED_SIZE, _CLOSED_GENERATIONS, _HALF_SIBS = 200, 100, 250
-_POPULATIONS, _ANCIENT_HAPLOTYPES, _CUTS_IN_A_MORGAN = 3, 12, 100
+_POPULATIONS, _ANCIENT_HAPLOTYPES, _CUTS_IN_A_MORGAN = 3, 24, 100.0
+_SITES_AT_ONE_RATE = 25
 _PLINK_CODES = np.array([0b11, 0b10, 0b00], np.uint8)
 
 
@@ -38,51 +39,49 @@ class Traits:
 
 
 @numba.njit(cache=True)
-def _mosaics(sources: Ints, choices: Ints, cuts: float, seed: int) -> Ints:
+def _mosaics(
+    sources: Ints, choices: Ints, morgans: Floats, cuts: float, rng: np.random.Generator
+) -> Ints:
     """Each row of `choices` gives a haplotype, which draws among those sources at each cut."""
-    np.random.seed(seed)  # noqa: NPY002
-    n_sites = sources.shape[1]
-    made = np.empty((len(choices), n_sites), np.int8)
+    made = np.empty((len(choices), len(morgans)), np.int8)
     for row in range(len(choices)):
         start = 0
-        while start < n_sites:
-            stop = min(start + 1 + int(np.random.exponential(n_sites / cuts)), n_sites)  # noqa: NPY002
-            source = choices[row, np.random.randint(choices.shape[1])]  # noqa: NPY002
+        while start < len(morgans):
+            stop = np.searchsorted(morgans, morgans[start] + rng.exponential(1 / cuts), "right")
+            source = choices[row, int(rng.random() * choices.shape[1])]
             for site in range(start, stop):
                 made[row, site] = sources[source, site]
             start = stop
     return made
 
 
-def _children(parents: Ints, pairs: Ints, rng: np.random.Generator) -> Ints:
+def _children(parents: Ints, pairs: Ints, morgans: Floats, rng: np.random.Generator) -> Ints:
     """An individual's haplotypes are neighbouring rows. Two draws a Morgan make one crossover."""
-    strands = 2 * pairs.reshape(-1, 1) + np.arange(2)
-    return _mosaics(parents, strands, 2.0, rng.integers(2**31))
+    return _mosaics(parents, 2 * pairs.reshape(-1, 1) + np.arange(2), morgans, 2.0, rng)
 
 
-def _herd(n: int, n_sites: int, rng: np.random.Generator) -> Ints:
-    pedigree = np.random.default_rng(1)
-    stock = (rng.random((2 * _CLOSED_SIZE, n_sites)) < rng.uniform(0.2, 0.8, n_sites)).view(np.int8)
-    for _ in range(_CLOSED_GENERATIONS):
-        stock = _children(stock, pedigree.integers(_CLOSED_SIZE, size=(_CLOSED_SIZE, 2)), rng)
+def _herd(n: int, morgans: Floats, rng: np.random.Generator) -> Ints:
+    pedigree, frequency = np.random.default_rng(1), rng.uniform(0.2, 0.8, len(morgans))
+    stock = (rng.random((2 * _CLOSED_SIZE, len(morgans))) < frequency).view(np.int8)
     n_sires, n_dams = -(-n // _HALF_SIBS), n // 2
-    parents = _children(stock, pedigree.integers(_CLOSED_SIZE, size=(n_sires + n_dams, 2)), rng)
-    pairs = np.column_stack([np.arange(n) // _HALF_SIBS, n_sires + pedigree.integers(n_dams, size=n)])
-    return _children(parents, pairs, rng)
+    for size in [_CLOSED_SIZE] * _CLOSED_GENERATIONS + [n_sires + n_dams]:
+        stock = _children(stock, pedigree.integers(_CLOSED_SIZE, size=(size, 2)), morgans, rng)
+    sires, dams = np.arange(n) // _HALF_SIBS, n_sires + pedigree.integers(n_dams, size=n)
+    return _children(stock, np.column_stack([sires, dams]), morgans, rng)
 
 
-def _people(n: int, n_sites: int, rng: np.random.Generator) -> Ints:
+def _people(n: int, morgans: Floats, rng: np.random.Generator) -> Ints:
     pedigree, n_families = np.random.default_rng(1), n // 10
-    frequency = rng.beta(0.8, 0.8, n_sites) * 0.9 + 0.05
-    ancient = (rng.random((_ANCIENT_HAPLOTYPES * 2, n_sites)) < frequency).view(np.int8)
-    # Each population favours its own ancient haplotypes, and a fifth of the people are admixed.
+    frequency = rng.beta(0.8, 0.8, len(morgans)) * 0.9 + 0.05
+    ancient = (rng.random((_ANCIENT_HAPLOTYPES, len(morgans))) < frequency).view(np.int8)
+    # Each population favours its own ancient haplotypes, and some people have two populations.
     pools = np.array([pedigree.choice(len(ancient), 32) for _ in range(_POPULATIONS)])
     homes = pedigree.integers(_POPULATIONS, size=(n - 3 * n_families, 2))
     homes[:, 1] = np.where(pedigree.random(len(homes)) < 0.2, homes[:, 1], homes[:, 0])
     choices = np.repeat(pools[homes].reshape(len(homes), -1), 2, axis=0)
-    unrelated = _mosaics(ancient, choices, float(_CUTS_IN_A_MORGAN), rng.integers(2**31))
+    unrelated = _mosaics(ancient, choices, morgans, _CUTS_IN_A_MORGAN, rng)
     pairs = np.repeat(np.arange(2 * n_families).reshape(-1, 2), 3, axis=0)
-    return np.vstack([unrelated, _children(unrelated, pairs, rng)])
+    return np.vstack([unrelated, _children(unrelated, pairs, morgans, rng)])
 
 
 BREEDERS = {"herd": _herd, "people": _people}
@@ -91,7 +90,8 @@ BREEDERS = {"herd": _herd, "people": _people}
 def _chromosomes(kind: str, n: int, count: int, n_sites: int, seed: int) -> Iterator[Ints]:
     rng = np.random.default_rng(seed)
     for _ in range(count):
-        strands = BREEDERS[kind](n, n_sites, rng)
+        rates = np.repeat(rng.lognormal(0, 1, n_sites), _SITES_AT_ONE_RATE)[:n_sites]
+        strands = BREEDERS[kind](n, np.cumsum(rates) / rates.sum(), rng)
         yield strands[::2] + strands[1::2]
 
 
@@ -103,7 +103,9 @@ def _packed(dosages: Ints) -> bytes:
 
 def _standardised_sum(dosages: Ints, effects: Floats) -> Floats:
     frequency = dosages.mean(axis=0, dtype=np.float32) / 2
-    scales = np.where(abs(frequency - 0.5) < 0.49, (2 * frequency * (1 - frequency) + 1e-9) ** -0.5, 0)
+    scales = np.where(
+        abs(frequency - 0.5) < 0.49, (2 * frequency * (1 - frequency) + 1e-9) ** -0.5, 0
+    )
     weights = (effects * scales[:, None]).astype(np.float32)
     blocks = np.array_split(dosages, 1 + len(dosages) // 2048)
     return np.vstack([block.astype(np.float32) @ weights for block in blocks])

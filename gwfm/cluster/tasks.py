@@ -8,12 +8,13 @@ import pickle
 import platform
 import socket
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib.metadata import version
-from typing import Any
+from typing import Any, TypeVar
 
 import scipy.linalg  # noqa: F401  (it has a BLAS of its own, which must be loaded to be found)
 from dask.system import CPU_COUNT
@@ -25,6 +26,8 @@ from gwfm.version import __version__
 
 _LIBRARIES = ("numpy", "scipy", "pandas", "numba", "zarr", "pyarrow", "dask", "distributed")
 
+Piece = TypeVar("Piece")
+Result = TypeVar("Result")
 Task = Callable[[], Any]
 Messages = list[tuple[int, str]]
 """The level and text of what a task logged."""
@@ -57,6 +60,15 @@ def blas() -> Any:
 def limit_blas(threads: int) -> None:
     # A job or a container may have fewer cores than its host has workers.
     blas().limit(limits=min(max(threads, 1), CPU_COUNT))
+
+
+def in_parallel(work: Callable[[Piece], Result], pieces: Sequence[Piece]) -> list[Result]:
+    """For a task whose time is not in BLAS: its pieces on the cores that it was given."""
+    threads = min(max((pool["num_threads"] for pool in blas().info()), default=1), len(pieces))
+    if threads < 2:
+        return [work(piece) for piece in pieces]
+    with blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(work, pieces))
 
 
 def perform(terms: Terms, task: bytes, threads: int) -> tuple[Any, Messages]:

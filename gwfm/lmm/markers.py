@@ -60,7 +60,7 @@ class MarkerBasis(Whitening):
         lower *= scales[kept]
         lower *= scales[kept, None]
         values, vectors = eigendecompose(lower)
-        first = np.count_nonzero(values <= _LEAST_EIGENVALUE * values[-1])
+        first = int(np.count_nonzero(values <= _LEAST_EIGENVALUE * values[-1]))
         values, k = values[first:], len(values) - first
         mixing = np.zeros((k, len(scales)), np.float32)
         mixing[:, kept] = vectors[first:] * scales[kept] / np.sqrt(values)[:, None]
@@ -74,7 +74,7 @@ class MarkerBasis(Whitening):
 
     @cached_property
     def variances(self) -> Floats:
-        return np.pad(self.values.astype(float), (0, len(self.samples) - self._rank)) + self.rest
+        return np.append(self.values, np.zeros(len(self.samples) - self._rank)) + self.rest
 
     @property
     def _rank(self) -> int:

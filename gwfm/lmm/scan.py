@@ -7,13 +7,7 @@ import numpy as np
 
 from gwfm.arrays import Floats, Ints
 from gwfm.lmm.filters import Filters, Verdict, count_alleles, judge, shows_modes
-from gwfm.lmm.genotypes import (
-    centred,
-    fill_missing,
-    heterozygosity,
-    of_samples,
-    uncentred_probes,
-)
+from gwfm.lmm.genotypes import centred, fill_missing, heterozygosity, of_samples, uncentred_probes
 from gwfm.lmm.model import COLLINEAR, TraitModel
 
 

@@ -78,6 +78,8 @@ class Spaces:
         sample that it lacks. That gives exactly the model of its own samples, and saves a
         decomposition and a rotation of the genome when it lacks few.
         """
+        if not sample_sets:
+            return []
         groups: dict[bytes, list[int]] = {}
         for index, samples in enumerate(sample_sets):
             groups.setdefault(samples.tobytes(), []).append(index)

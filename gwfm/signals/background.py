@@ -14,7 +14,7 @@ from gwfm.signals.candidates import Candidate, joint_log_p
 from gwfm.signals.search import Signal, SignalSearch
 from gwfm.signals.span import Span, span
 
-_ROWS_AT_ONCE = 1024
+_ROWS_AT_ONCE, _CELLS_AT_ONCE = 1024, 2**26
 
 
 def weigh_background(
@@ -45,7 +45,8 @@ def _narrowed(
     assert wide is not None
     rows = wide.first + np.flatnonzero(part.scores.information[wide.first : wide.last + 1])
     lead = model.whiten(signal.found.dosage[None])[0][0]
-    pieces = np.array_split(part.start + rows, 1 + len(rows) // _ROWS_AT_ONCE)
+    size = min(_ROWS_AT_ONCE, _CELLS_AT_ONCE // len(lead))
+    pieces = np.array_split(part.start + rows, 1 + len(rows) // size)
     blocks = (model.whiten(centred(read(piece), model.basis.samples))[0] for piece in pieces)
     r2 = np.concatenate([np.square(block @ lead) for block in blocks])
     ends = span(r2, int(np.searchsorted(rows, signal.found.row)), model.df, n_tested)

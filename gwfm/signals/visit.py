@@ -13,6 +13,7 @@ from gwfm.signals.search import Part, Signal, SignalSearch, by_fit
 from gwfm.signals.span import span_of
 
 _LEAST_SLACK = 0.6
+_EXAMINED_CELLS = 2**24
 # Where one locus is much of the kinship, its score can triple once h is fitted beside it.
 _SLACK_IF_ABSORBED = 0.25
 
@@ -73,6 +74,8 @@ class Visit:
         )
 
         def examine(rows: Ints) -> list[Candidate]:
+            if len(rows) > 1 and len(rows) * len(examiner.model.residual) > _EXAMINED_CELLS:
+                return [found for half in np.array_split(rows, 2) for found in examine(half)]
             shares = genotype_shares(scores, rows, examiner.model.n_samples)
             allowance = 0 if part.allowance is None else part.allowance[rows]
             return examiner.examine(rows, read(rows), shares, part.has_modes[rows], allowance)

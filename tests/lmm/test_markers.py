@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings, strategies as st
 from numpy.testing import assert_allclose
 
+from gwfm.lmm import ld
 from gwfm.lmm.components import Codes, Components, Summary
 from gwfm.lmm.filters import Filters, Verdict
 from gwfm.lmm.genotypes import centred
@@ -85,6 +86,22 @@ def test_an_excess_gives_the_scores_of_the_wider_covariance():
     assert_allclose(rows @ model.residual, expected, atol=2e-3)
     beside = model.given(rows[:3])
     assert beside.residual @ beside.residual + beside.unseen == pytest.approx(beside.df)
+
+
+def test_a_locus_too_large_to_hold_has_the_same_ld(monkeypatch):
+    rng, everyone = np.random.default_rng(5), np.arange(600)
+    dosages = related_dosages(5, 600, 160)
+    dosages[11], dosages[20:30] = dosages[10], 1
+    y, variants = polygenic(rng, dosages), centred(dosages[:60], everyone)
+    trait = RotatedTrait.of(marker_basis(dosages, everyone), everyone, y, np.ones((600, 1)))
+    model, pieces = TraitModel.of(trait, 0.4), np.array_split(np.arange(60), 6)
+    held = ld.whiten_variants(model, pieces, variants.__getitem__)
+    monkeypatch.setattr(ld, "MOST_HELD_CELLS", 0)
+    streamed = ld.whiten_variants(model, pieces, variants.__getitem__)
+    assert streamed.rows.shape[1] <= len(streamed.z) == held.usable.sum() <= 50
+    assert_allclose(streamed.z, held.z)
+    assert_allclose(streamed.rows @ streamed.rows.T, held.rows @ held.rows.T, atol=2e-5)
+    assert_allclose(streamed.whitened(np.array([30, 2])), held.rows[[30, 2]], atol=1e-5)
 
 
 def test_a_summary_holds_more_than_as_many_markers():

@@ -1,10 +1,10 @@
 import json
+import re
 
 import pytest
 
 import gwfm
 from gwfm.config.keywords import RunKeywords
-from gwfm.pipeline.run import plan
 from tests.panels import flags
 
 
@@ -59,18 +59,19 @@ def test_dry_run_prints_the_plan_and_writes_nothing(cli, files, tmp_path):
     printed = cli("run", *flags(files), "--out", tmp_path / "out", "--dry-run").stdout
     assert "1,500" in printed
     assert "250 to 400 samples" in printed
-    assert "GB" in printed
+    assert "in sample space" in printed
+    assert re.search(r"^scan +[\d.]+ [MG]B +\d+ MB +\d+ s$", printed, re.MULTILINE)
     assert not (tmp_path / "out").exists()
 
 
 @pytest.mark.parametrize(
     ("limit", "value", "expected"),
-    [("MAX_SAMPLES", 300, "the limit is 300"), ("available_memory", lambda: 300, "GB")],
+    [("inputs.MAX_SAMPLES", 300, "the limit is 300"), ("plan.available_memory", lambda: 300, "GB")],
 )
 def test_a_run_past_a_limit_is_refused_at_once(
     files, tmp_path, monkeypatch, limit, value, expected
 ):
-    monkeypatch.setattr(plan, limit, value)
+    monkeypatch.setattr(f"gwfm.pipeline.run.{limit}", value)
     with pytest.raises(gwfm.InputError, match=expected):
         gwfm.run(**files, out=tmp_path / "out")
     assert not (tmp_path / "out").exists()

@@ -5,7 +5,7 @@ later product reads a block of samples at a time.
 """
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
@@ -17,6 +17,7 @@ from gwfm.lmm.components import Codes, Components, Summary
 from gwfm.lmm.filters import Filters
 from gwfm.lmm.genotypes import fill_missing, row_squares
 from gwfm.lmm.kinship import standardised
+from gwfm.lmm.ld import Read
 from gwfm.pipeline.core.batches import evenly, light_reads, split
 from gwfm.pipeline.core.work import Arrays, Item
 from gwfm.store.folder import Folder
@@ -31,8 +32,6 @@ _BLOCK_SAMPLES = 16_384
 _SAMPLES_FOR_LOADINGS = 16_384
 # The share of the markers for which the excess variance is large enough.
 _LINKAGE_QUANTILE = 0.9
-
-Read = Callable[[Ints], Floats]
 
 
 @dataclass(frozen=True)
@@ -77,21 +76,23 @@ class StoredComponents:
         codes, facts = zip(*(self._made(window, read, filters) for window in windows), strict=True)
         *items, last = self.items(part)
         for item, block in zip(items, self.blocks, strict=True):
-            item.write(codes=np.hstack([own[block.start : block.stop] for own in codes]))
+            joined = np.hstack([own[block.start : block.stop] for own in codes])
+            item.write(codes=np.ascontiguousarray(joined))
         last.write(**_joined(facts))
 
     def _made(self, window: Window, read: Read, filters: Filters) -> tuple[Ints, Arrays]:
         limits = filters.min_maf, filters.max_missing
         if window.count >= len(window.rows):
             rows = standardised(read(window.rows), *limits)[0]
-            n_markers, rest, linkage = len(rows), 0.0, np.empty(0)
+            linkage: Floats = np.empty(0)
+            n_markers, rest = len(rows), 0.0
         else:
             rows, n_markers, linkage = self._summarised(window, read, limits)
             rest = max(n_markers - float(row_squares(rows).sum()) / self.n_samples, 0)
         coded = Codes.of(rows)
         facts: dict[str, Any] = {"means": coded.means, "scales": coded.scales, "linkage": linkage}
         facts |= {"places": np.full(len(rows), window.rows[0]), "starts": window.rows[:1]}
-        return coded.codes, facts | {"n_markers": [n_markers], "rests": [rest]}
+        return coded.codes, facts | {"n_markers": np.array([n_markers]), "rests": np.array([rest])}
 
     def _summarised(
         self, window: Window, read: Read, limits: tuple[float, float]
@@ -134,7 +135,7 @@ class StoredComponents:
 
 
 class _Blocks(Sequence[Ints]):
-    """The first blocks to be read are kept. Products go round them all, so the latest are no use."""
+    """Keeps the first blocks that are read, as every product goes round them all in turn."""
 
     def __init__(self, stored: StoredComponents) -> None:
         self._items = list(zip(*map(stored.items, range(stored.n_parts)), strict=True))

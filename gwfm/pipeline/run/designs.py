@@ -139,7 +139,7 @@ def _plan_bases(space: Workspace, analyses: list[_Analysis]) -> list[Ints]:
     """Weights belong to a basis, so only analyses without them can borrow one."""
     planned = [analysis.means.lines for analysis in analyses]
     sharing = [index for index, each in enumerate(analyses) if each.means.weights is None]
-    if sharing and space.survey.kinship != "none":
+    if space.survey.kinship != "none":
         sets = [planned[index] for index in sharing]
         shared = space.spaces.share(sets, len(space.segments()))
         for index, samples in zip(sharing, shared, strict=True):

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from gwfm.arrays import Flags, Floats
+from gwfm.arrays import Flags, Floats, Ints
 from gwfm.config.run import RunSettings
 from gwfm.errors import GwfmError
 from gwfm.lmm.filters import Verdict
 from gwfm.lmm.genotypes import centred, row_squares
+from gwfm.lmm.ld import whiten_variants
 from gwfm.lmm.model import TraitModel
 from gwfm.lmm.scan import Scanner, Scores
 from gwfm.pipeline.core.annotations import Annotations
@@ -75,28 +76,25 @@ class GenotypeLoci:
         kept = scores.verdict == Verdict.TESTED
         effects = [Effect(**signal["effect"]) for signal in locus.own if "effect" in signal]
         has_modes = space.shows_modes(locus.trait, scores, locus.rows) if effects else kept
-        rows = np.empty((np.count_nonzero(kept), locus.trait.n_basis), np.float32)
-        filled = 0
-        for piece in reads(locus.rows, store.n_samples):
-            own = slice(piece.start - locus.rows.start, piece.stop - locus.rows.start)
-            flags = kept[own]
-            dosages = space.dosages(piece.start, piece.stop)[flags]
+        tested = np.flatnonzero(kept)
+
+        def read(numbers: Ints) -> Floats:
+            dosages = space.dosages_at(locus.rows.start + tested[numbers])
             if any(effect.d for effect in effects):
-                dosages = self._in_modes(locus, model, dosages, effects, has_modes[own][flags])
-            whitened, usable = model.whiten(centred(dosages, model.basis.samples))
-            flags[flags] = usable
-            whitened = whitened[usable]
-            rows[filled : filled + len(whitened)] = whitened
-            filled += len(whitened)
-        # Summed row by row, identical variants get identical scores, as BLAS does not promise.
-        z = np.einsum("vs,s->v", rows[:filled], model.residual)
+                dosages = self._in_modes(locus, model, dosages, effects, has_modes[tested[numbers]])
+            return centred(dosages, model.basis.samples)
+
+        pieces = reads(range(len(tested)), store.n_samples)
+        found = whiten_variants(model, [np.arange(p.start, p.stop) for p in pieces], read)
+        kept[tested] = found.usable
+        z, rows = found.z, found.rows
         return VariantScores(
             variants=store.variants(locus.rows.start, locus.rows.stop).filter(kept),
             store_rows=locus.rows.start + np.flatnonzero(kept),
             frequency=scores.frequency[kept],
             scan_z=scores.z[kept],
-            z=z * tempering(model, rows[:filled], z) if effects else z,
-            rows=rows[:filled],
+            z=z * tempering(model, rows, z, found.whitened) if effects else z,
+            rows=rows,
             df=model.df,
         )
 

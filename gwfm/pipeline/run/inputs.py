@@ -31,6 +31,8 @@ from gwfm.store.genotypes.source import GenotypeSource, Samples
 
 log = logging.getLogger(__name__)
 
+MAX_SAMPLES = 2_000_000
+"""Genotyped. A task holds a few hundred variants of every one."""
 _REASONS_SHOWN = 10
 
 
@@ -58,6 +60,11 @@ def read_inputs(settings: RunSettings) -> Inputs:
     problems = Problems()
     read = problems.attempt
     header = read(lambda urls: open_genotypes(urls, settings.positions), settings.genotypes)
+    if header is not None and header.samples.count > MAX_SAMPLES:
+        raise InputError(
+            f"{settings.genotypes[0]} has {header.samples.count:,} samples, and the limit is "
+            f"{MAX_SAMPLES:,}. Give a file with fewer, or summary statistics with --statistics."
+        )
     study = read(lambda genotypes: _read_study(settings, genotypes), header)
     read(lambda genotypes: check_settings(settings, genotypes), header)
     if header is None:

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from gwfm.arrays import Floats
+from gwfm.cluster.tasks import in_parallel
 from gwfm.lmm.excess import excess_probes, excess_variances
 from gwfm.lmm.genotypes import uncentred_probes
 from gwfm.lmm.kinship import standardised
@@ -59,13 +60,15 @@ def decompose_markers(space: Workspace, stages: Stages, bases: list[tuple[Trait,
 def _sum_part(space: Workspace, trait: Trait, piece: range, part: Item) -> None:
     samples, weights = space.members(trait)
     own = slice(piece.start, piece.stop)
-    part.write(lower=space.components.among(samples[own]).gram(roots_of(weights, len(samples))[own]))
+    part.write(
+        lower=space.components.among(samples[own]).gram(roots_of(weights, len(samples))[own])
+    )
 
 
 def _decompose(space: Workspace, parts: list[Item], trait: Trait, segment: Segment) -> None:
     samples, weights = space.members(trait)
     scales, rest, _ = space.components.without(segment.rows if segment.left_out else range(0))
-    require_markers(np.count_nonzero(scales), segment)
+    require_markers(float(scales.sum() > 0), segment)
     lower = parts[0].read()["lower"]
     for part in parts[1:]:
         lower += part.read()["lower"]
@@ -102,7 +105,7 @@ def _measure(space: Workspace, traits: list[Trait]) -> None:
         return np.asarray(probes @ standardised(dosages, filters.min_maf, filters.max_missing)[0].T)
 
     pieces = light_reads(range(len(rows)), store.n_samples, len(probes))
-    found = np.hstack([products(piece) for piece in pieces])
+    found = np.hstack(in_parallel(products, pieces))
     variances = excess_variances(models, found, len(samples), space.components.spread)
     for trait, model, variance in zip(traits, models, variances, strict=True):
         share = variance * float(model.weights[-1] / model.sigma) ** 2

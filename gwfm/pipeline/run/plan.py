@@ -1,4 +1,4 @@
-"""What a run will do and the memory that it needs, known before it starts."""
+"""What a run will do and what it needs, known before it starts."""
 
 from dataclasses import dataclass
 
@@ -8,21 +8,24 @@ from gwfm.cluster.memory import available_memory
 from gwfm.config.run import RunSettings
 from gwfm.errors import InputError
 from gwfm.io.crosses.cross import CrossSource
-from gwfm.pipeline.core.batches import rows_per_read
+from gwfm.lmm.spaces import MOST_IN_SAMPLE_SPACE, Spaces
 from gwfm.pipeline.crosses.founders import MOST_POSITIONS
+from gwfm.pipeline.run.estimates import (
+    USUAL_LOCI,
+    Sizes,
+    StageEstimate,
+    estimate_lines,
+    estimate_stages,
+)
 from gwfm.pipeline.run.inputs import Inputs
-from gwfm.pipeline.run.scan import SCORES_PER_TASK
-
-MAX_SAMPLES = 2_000_000
-"""Of one run's traits together: LAPACK counts its workspace, 2 n^2, in 32 bits."""
+from gwfm.pipeline.run.mapping import allows_marker_space
+from gwfm.store.genotypes.manifest import is_store
 
 _GB = 1e9
 _PROCESS_BYTES = 0.5 * _GB
-# The matrix, its eigenvectors and LAPACK's workspace, in single precision.
-_BYTES_PER_PAIR = 16
-# Copies of a block of genotypes, and of a task's scores, that are alive at once.
-_BYTES_PER_GENOTYPE = 20
-_BYTES_PER_SCORE = 60
+# For a file that must be read whole to be counted.
+_USUAL_VARIANTS, _USUAL_CHROMOSOMES = 100_000, 22
+_MOST_SEGMENTS = 100
 _USUAL_FOUNDERS, _POSITIONS_IN_GAPS = 8, 2000
 
 
@@ -38,6 +41,8 @@ class Plan:
     samples_by_trait: dict[str, int]
     task_bytes: int
     available_bytes: int | None
+    kinship: str | None = None
+    stages: tuple[StageEstimate, ...] = ()
 
     @property
     def tasks_at_once(self) -> int | None:
@@ -63,10 +68,18 @@ class Plan:
                 f"Traits    {len(self.samples_by_trait):,}, with {each} samples each",
                 f"Genes     {self.n_genes:,}",
                 f"Loci      {loci}",
-                "Stages    import, survey, kinship, REML, scan, locus search, fine-mapping, merge",
+                *([f"Kinship   {self.kinship}"] if self.kinship else []),
                 f"Memory    {memory}",
+                *(self._stage_lines() if self.stages else []),
             ]
         )
+
+    def _stage_lines(self) -> list[str]:
+        assumed = f"{USUAL_LOCI} loci a trait"
+        if self.n_variants is None:
+            assumed += f" and {_USUAL_VARIANTS:,} variants"
+        note = f"These are rough, and assume {assumed}. Workers share most of the time."
+        return ["", *estimate_lines(self.stages), note]
 
 
 def _rotated_positions_bytes(inputs: Inputs, n_samples: int) -> int:
@@ -77,6 +90,51 @@ def _rotated_positions_bytes(inputs: Inputs, n_samples: int) -> int:
     return 4 * n_founders * n_positions * n_samples * inputs.is_cross
 
 
+def _check_size(settings: RunSettings, inputs: Inputs, n_samples: int) -> None:
+    if inputs.is_cross or inputs.places is not None:
+        study, fix = "a cross" if inputs.is_cross else "a cis run", "Analyse a subset."
+    elif settings.kinship_file is not None:
+        study, fix = "a kinship file", "Leave --kinship out, and gwfm uses its own."
+    else:
+        return
+    if n_samples > MOST_IN_SAMPLE_SPACE:
+        raise InputError(
+            f"{settings.phenotypes or settings.genotypes[0]}: {n_samples:,} samples have a "
+            f"trait, and the limit for {study} is {MOST_IN_SAMPLE_SPACE:,}. {fix}"
+        )
+
+
+def _sizes(settings: RunSettings, inputs: Inputs) -> Sizes:
+    source, designs = inputs.genotypes, inputs.designs.values()
+    spaces = Spaces(source.n_variants or _USUAL_VARIANTS)
+    if allows_marker_space(settings, inputs):
+        spaces = Spaces.of(spaces.n_variants, settings.kinship_rank)
+    count = 1 + len(source.chromosomes or range(_USUAL_CHROMOSOMES)) * bool(settings.loco)
+    plain = [np.unique(own.samples) for own in designs if own.weights is None]
+    shared = {samples.tobytes(): len(samples) for samples in spaces.share(plain, count)}
+    weighted = {
+        own.weights.tobytes(): len(own.samples) for own in designs if own.weights is not None
+    }
+    return Sizes(
+        n_genotyped=source.samples.count,
+        n_traits=len(designs),
+        bases=[min(size, source.samples.count) for size in (shared | weighted).values()],
+        decompositions=min(count, _MOST_SEGMENTS),
+        spaces=spaces,
+        has_kinship=settings.kinship != "none",
+        is_imported=is_store(settings.genotypes[0]),
+    )
+
+
+def _describe_kinship(sizes: Sizes) -> str:
+    spaces, largest = sizes.spaces, max(sizes.bases)
+    if not sizes.has_kinship:
+        return "none"
+    if spaces.summarises(largest):
+        return f"in marker space, summarised by {spaces.rank:,} components"
+    return "in marker space, whole" if spaces.in_marker_space(largest) else "in sample space"
+
+
 def make_plan(settings: RunSettings, inputs: Inputs) -> Plan:
     """Refuses a run that is past the limit on samples, or cannot fit in this machine."""
     memory = available_memory()
@@ -85,18 +143,11 @@ def make_plan(settings: RunSettings, inputs: Inputs) -> Plan:
     for design in inputs.designs.values():
         analysed[design.samples] = True
     n_samples = int(analysed.sum())
-    if n_samples > MAX_SAMPLES:
-        raise InputError(
-            f"{settings.phenotypes or settings.genotypes[0]}: {n_samples:,} samples have a "
-            f"trait, and the limit is {MAX_SAMPLES:,}. Analyse a subset, or give summary "
-            "statistics to `gwfm run --statistics`."
-        )
-    task_bytes = (
-        _BYTES_PER_PAIR * min(n_samples,12000)**2 * (settings.kinship != "none")
-        + _BYTES_PER_GENOTYPE * n_genotyped * rows_per_read(n_genotyped)
-        + _rotated_positions_bytes(inputs, n_samples)
-        + _BYTES_PER_SCORE * max(SCORES_PER_TASK, n_variants or 0)
-    )
+    _check_size(settings, inputs, n_samples)
+    sizes = _sizes(settings, inputs)
+    stages = tuple(estimate_stages(sizes))
+    task_bytes = int(max(stage.memory for stage in stages))
+    task_bytes += _rotated_positions_bytes(inputs, n_samples)
     plan = Plan(
         n_genotyped=n_genotyped,
         n_samples=n_samples,
@@ -108,6 +159,9 @@ def make_plan(settings: RunSettings, inputs: Inputs) -> Plan:
         },
         task_bytes=task_bytes,
         available_bytes=memory if settings.cluster.is_local else None,
+        kinship=_describe_kinship(sizes),
+        # Crosses and cis runs have other stages, whose work depends on what the files hold.
+        stages=() if inputs.is_cross or inputs.places is not None else stages,
     )
     if plan.tasks_at_once is not None and plan.tasks_at_once < 1:
         raise InputError(

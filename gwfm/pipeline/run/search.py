@@ -7,12 +7,14 @@ from functools import partial
 import numpy as np
 
 from gwfm.arrays import Floats, Ints
+from gwfm.cluster.tasks import in_parallel
 from gwfm.finemapping import fitted
 from gwfm.lmm.filters import Verdict
 from gwfm.lmm.genotypes import fill_missing, heterozygosity, uncentred_probes
 from gwfm.pipeline.core.batches import filled, grouped, light_reads, table_reads
 from gwfm.pipeline.core.stages import Stages
 from gwfm.pipeline.core.work import Item, content_key, missing
+from gwfm.pipeline.run.kinship import SHARE_CORES_ABOVE
 from gwfm.pipeline.run.near_misses import near_miss_rows
 from gwfm.pipeline.run.scan import SCORES_PER_TASK
 from gwfm.pipeline.run.trait_summary import summarise_trait, variant_names
@@ -60,7 +62,8 @@ def search_genome(
         for group in grouped(pending, lambda trait: trait.samples_key).values()
         for batch in filled(group, share)
     ]
-    stages.run("Locus search", tasks)
+    is_large = max(trait.n_basis for trait in traits) > SHARE_CORES_ABOVE
+    stages.run("Locus search", tasks, share_cores=is_large)
     return read_searches(space, [_key(space, trait, alpha) for trait in traits])
 
 
@@ -176,12 +179,15 @@ def _visit(space: Workspace, segment: Segment, searches: list[_TraitSearch]) -> 
     bounds = np.cumsum([0, *(len(visit.probes) for visit in visits)])
     products = np.empty((len(probes), len(rows)), np.float32)
     heterozygous = np.zeros((len(visits), len(rows)), np.float32)
-    for piece in light_reads(rows, n_genotyped, len(probes)) if len(probes) else ():
+
+    def multiply(piece: range) -> None:
         own = slice(piece.start - start, piece.stop - start)
         dosages = space.dosages(piece.start, piece.stop)
         products[:, own] = probes @ fill_missing(dosages)[0].T
         if any(part.has_modes[own].any() for part in parts):
             heterozygous[:, own] = probes[bounds[:-1]] @ fill_missing(heterozygosity(dosages))[0].T
+
+    in_parallel(multiply, light_reads(rows, n_genotyped, len(probes)) if len(probes) else [])
     for index, visit in enumerate(visits):
         own_products = products[bounds[index] : bounds[index + 1]]
         visit.propose(own_products, heterozygous[index], lambda at: space.dosages_at(start + at))

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from gwfm.arrays import Flags, Floats, Ints
+from gwfm.cluster.tasks import in_parallel
 from gwfm.io.annotation.chromosomes import chromosome_key
 from gwfm.lmm.filters import Filters, Verdict, count_alleles, judge, shows_modes
 from gwfm.lmm.genotypes import centred, fill_missing, heterozygosity, of_samples, row_squares
@@ -50,7 +51,8 @@ class Request:
 
 def survey_panel(shelf: Folder, stages: Stages, request: Request) -> Survey:
     item = Item(shelf, f"{request.key}.npz")
-    run_missing(stages, "Survey", [(item, partial(_survey, request, item))])
+    is_large = request.store.n_samples > _SAMPLES_FOR_AXES
+    run_missing(stages, "Survey", [(item, partial(_survey, request, item))], is_large)
     return load_survey(shelf, request.key)
 
 
@@ -143,11 +145,11 @@ def _sample_genome(
     chromosome = np.searchsorted(stops, chosen, side="right")
     rows = chosen + (np.array([r.stop for r in kept]) - stops)[chromosome]
     pieces = light_reads(range(len(rows)), store.n_samples)
-    usable = np.flatnonzero(
-        np.concatenate([_is_usable(store.dosages_at(rows[p.start : p.stop])) for p in pieces])
-    )
+    flags = in_parallel(lambda p: _is_usable(store.dosages_at(rows[p.start : p.stop])), pieces)
+    usable = np.flatnonzero(np.concatenate(flags))
     usable = usable[evenly(len(usable), n_kept)]
-    dosages = store.dosages_at(rows[usable])
+    parts = np.array_split(rows[usable], len(pieces))
+    dosages = np.vstack(in_parallel(store.dosages_at, parts))
     call_rates = np.count_nonzero(np.isfinite(dosages), axis=0) / max(len(usable), 1)
     deviations = fill_missing(dosages)[0]
     frequency = deviations.mean(axis=1) / 2

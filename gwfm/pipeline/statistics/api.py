@@ -44,7 +44,6 @@ class StatisticsPlan(Plan):
     def __str__(self) -> str:
         changed = {
             "Samples": f"{self.n_samples:,} in the study, {self.n_genotyped:,} in the panel",
-            "Stages": "import, statistics, matching, locus search, fine-mapping, merge",
         }
         if self.n_variants is not None:
             changed["Variants"] = f"{self.n_variants:,} in the panel"
