@@ -26,6 +26,8 @@ from gwfm.version import __version__
 
 _LIBRARIES = ("numpy", "scipy", "pandas", "numba", "zarr", "pyarrow", "dask", "distributed")
 
+_spare = threading.local()
+
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
 Task = Callable[[], Any]
@@ -62,12 +64,22 @@ def limit_blas(threads: int) -> None:
     blas().limit(limits=min(max(threads, 1), CPU_COUNT))
 
 
+@contextmanager
+def spare_cores() -> Iterator[None]:
+    """Keeps a task's further cores for `in_parallel`. BLAS would wait on them in small products."""
+    _spare.threads = max((pool["num_threads"] for pool in blas().info()), default=1)
+    try:
+        with blas().limit(limits=1):
+            yield
+    finally:
+        del _spare.threads
+
+
 def in_parallel(work: Callable[[Piece], Result], pieces: Sequence[Piece]) -> list[Result]:
-    """For a task whose time is not in BLAS: its pieces on the cores that it was given."""
-    threads = min(max((pool["num_threads"] for pool in blas().info()), default=1), len(pieces))
-    if threads < 2:
+    """The pieces of a task, on its `spare_cores`."""
+    if (threads := min(getattr(_spare, "threads", 1), len(pieces))) < 2:
         return [work(piece) for piece in pieces]
-    with blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
+    with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(work, pieces))
 
 

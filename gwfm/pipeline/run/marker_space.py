@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from gwfm.arrays import Floats
-from gwfm.cluster.tasks import in_parallel
+from gwfm.cluster.tasks import in_parallel, spare_cores
 from gwfm.lmm.excess import excess_probes, excess_variances
 from gwfm.lmm.genotypes import uncentred_probes
 from gwfm.lmm.kinship import standardised
@@ -91,6 +91,7 @@ def measure_excess(space: Workspace, stages: Stages, traits: Sequence[Trait]) ->
         stages.run("Excess variance", tasks, share_cores=True)
 
 
+@spare_cores()
 def _measure(space: Workspace, traits: list[Trait]) -> None:
     models = [
         TraitModel.of(space.as_fitted(trait, WHOLE_GENOME), space.fit(trait, WHOLE_GENOME)["h"])

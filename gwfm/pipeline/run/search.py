@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from gwfm.arrays import Floats, Ints
-from gwfm.cluster.tasks import in_parallel
+from gwfm.cluster.tasks import in_parallel, spare_cores
 from gwfm.finemapping import fitted
 from gwfm.lmm.filters import Verdict
 from gwfm.lmm.genotypes import fill_missing, heterozygosity, uncentred_probes
@@ -140,6 +140,7 @@ class _TraitSearch:
                 self.parts[segment] = part
 
 
+@spare_cores()
 def _search(space: Workspace, traits: list[Trait], alpha: float) -> None:
     searches = active = [_TraitSearch(space, trait, alpha) for trait in traits]
     while active:

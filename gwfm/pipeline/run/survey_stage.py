@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from gwfm.arrays import Flags, Floats, Ints
-from gwfm.cluster.tasks import in_parallel
+from gwfm.cluster.tasks import in_parallel, spare_cores
 from gwfm.io.annotation.chromosomes import chromosome_key
 from gwfm.lmm.filters import Filters, Verdict, count_alleles, judge, shows_modes
 from gwfm.lmm.genotypes import centred, fill_missing, heterozygosity, of_samples, row_squares
@@ -56,6 +56,7 @@ def survey_panel(shelf: Folder, stages: Stages, request: Request) -> Survey:
     return load_survey(shelf, request.key)
 
 
+@spare_cores()
 def _survey(request: Request, result: Item) -> None:
     store = request.store
     single, male = _find_sex(store, request.male)
