@@ -68,7 +68,7 @@ def test_a_summary_finds_the_genes_resumes_and_exports(panel, files, tmp_path, m
     settings = {**files, "trait": "whole", "kinship_rank": 128, "out": tmp_path}
     result = gwfm.run(**settings)
     genes = result.genes.copy()
-    assert "128 components" in log_of(tmp_path)
+    assert "summarised by 128 components" in log_of(tmp_path)
     assert {f"G{panel.common(row)}" for row in (80, 95, 500)} <= set(genes.query("in_set")["gene"])
 
     locus = result.loci["locus"].iloc[0]
@@ -92,12 +92,22 @@ def test_what_a_summary_leaves_out_invents_no_loci(tmp_path):
     assert 0.7 < result.traits["inflation"].mean() < 1.05
 
 
+def test_a_kinship_file_is_refused_past_the_limit_of_sample_space(files, tmp_path, monkeypatch):
+    monkeypatch.setattr("gwfm.pipeline.run.plan.MOST_IN_SAMPLE_SPACE", 1000)
+    np.savetxt(tmp_path / "kinship.txt", np.eye(1200), fmt="%d")
+    with pytest.raises(gwfm.InputError, match="limit for a kinship file is 1,000"):
+        gwfm.run(**files, kinship=tmp_path / "kinship.txt", out=tmp_path / "out")
+
+
 def test_traits_of_few_samples_stay_in_sample_space(files, tmp_path):
     table = pd.read_csv(files["phenotypes"], sep="\t")[["id", "whole"]]
-    table["few"] = table["whole"].where(table.index % 8 == 0)
+    for part in range(4):
+        table[f"few{part}"] = table["whole"].where(table.index % 8 == part)
     table.to_csv(tmp_path / "traits.tsv", sep="\t", index=False)
     settings = files | {"phenotypes": tmp_path / "traits.tsv", "kinship_rank": 128}
     both = gwfm.run(**settings, out=tmp_path / "both")
     assert "in marker space" in log_of(tmp_path / "both")
     assert "in sample space, for up to 150 samples" in log_of(tmp_path / "both")
-    assert both.traits["n_samples"].tolist() == [1200, 150]
+    assert both.traits["n_samples"].tolist() == [1200, 150, 150, 150, 150]
+    matrices = (tmp_path / "both/work/kinship").glob("matrix*")
+    assert [len(np.load(matrix)["lower"]) for matrix in matrices] == [300, 300]

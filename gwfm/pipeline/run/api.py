@@ -16,7 +16,7 @@ from gwfm.pipeline.core.work import content_key
 from gwfm.pipeline.crosses.mapping import map_cross
 from gwfm.pipeline.crosses.positions import open_positions
 from gwfm.pipeline.expression.mapping import map_in_cis
-from gwfm.pipeline.run.choices import announce_choices
+from gwfm.pipeline.run.choices import announce_choices, summary_choice
 from gwfm.pipeline.run.designs import store_designs
 from gwfm.pipeline.run.ending import Found, conclude
 from gwfm.pipeline.run.inputs import Inputs, place_inputs, read_inputs, require_a_trait
@@ -95,7 +95,8 @@ def _run_stages(execution: Execution, settings: RunSettings, inputs: Inputs) -> 
     traits, unusable = store_designs(space, designs, mapping.direction, mapping.scopes, shared)
     unusable = inputs.unusable | unusable
     require_a_trait(len(traits), unusable)
-    decisions = announce_choices(space.survey, traits, unusable, mapping.choices)
+    choices = [*mapping.choices, *summary_choice(space, traits)]
+    decisions = announce_choices(space.survey, traits, unusable, choices)
     decisions["losses"] = announce_losses(inputs.counts, store, annotations)
     execution.record |= {"survey": space.survey_key, **decisions, **mapping.facts}
     identity = {

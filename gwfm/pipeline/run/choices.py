@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from gwfm.pipeline.run.survey import Survey
-from gwfm.pipeline.run.workspace import Trait
+from gwfm.pipeline.run.workspace import Trait, Workspace
 from gwfm.store.runs.folder import Record
 
 log = logging.getLogger(__name__)
@@ -26,6 +26,15 @@ _KINSHIP = {
 def kinship_choice(survey: Survey) -> list[str]:
     """For a run that left the kinship to gwfm."""
     return [_KINSHIP[survey.kinship]] if survey.kinship in _KINSHIP else []
+
+
+def summary_choice(space: Workspace, traits: Sequence[Trait]) -> list[str]:
+    if not any(map(space.has_excess, traits)):
+        return []
+    return [
+        f"The study is large, so its kinship is summarised by {space.rank:,} components of the "
+        "markers. The genetic variance that those leave out is measured, and counted as noise."
+    ]
 
 
 def announce_choices(

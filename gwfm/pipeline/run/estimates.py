@@ -17,6 +17,7 @@ _SECONDS_A_CELL = 2.5e-10
 _BYTES_A_CALL, _BYTES_A_TEST = 0.3, 75
 # Copies of a block of genotypes, and of a task's scores, that are alive at once.
 _BYTES_A_GENOTYPE, _BYTES_A_SCORE = 20, 60
+_BYTES_A_COVARIATE = 48
 # The matrix, its eigenvectors and LAPACK's workspace, in single precision.
 _BYTES_A_PAIR = 16
 _SURVEY_VARIANTS = (256, 1024)
@@ -39,6 +40,7 @@ class Sizes:
 
     n_genotyped: int
     n_traits: int
+    n_covariates: int
     bases: Sequence[int]
     decompositions: int
     spaces: Spaces
@@ -75,6 +77,7 @@ def estimate_stages(sizes: Sizes) -> Iterator[StageEstimate]:
         yield StageEstimate("decomposition", memory, disk * count, seconds * count)
         held, scanning = codes + 8 * pairs, sum(cost.scan for cost in costs) / _OPERATIONS_A_SECOND
 
+    held += _BYTES_A_COVARIATE * largest * sizes.n_covariates
     rotation = _SECONDS_A_CELL * largest * (width + 100) * sizes.decompositions
     seconds = 3 * rotation * n_traits + one_pass * spaces.summarises(largest) * sizes.has_kinship
     disk = 8 * largest * n_traits * (sizes.decompositions + 3)

@@ -34,7 +34,8 @@ SHARE_CORES_ABOVE = 2500
 def plan_kinship(space: Workspace, needed: Ints, supplied: str | None) -> tuple[Item, Ints]:
     """A kinship matrix that covers the `needed` samples, and all that it covers."""
     store = space.store
-    cover_all = supplied is None and len(needed) > _COVER_ALL_SHARE * store.n_samples
+    is_most = len(needed) > _COVER_ALL_SHARE * store.n_samples
+    cover_all = is_most and supplied is None and not space.spaces.in_marker_space(store.n_samples)
     samples = np.arange(store.n_samples) if cover_all else needed
     return Item.named(space.shelf("kinship"), "matrix", space.kinship_key, samples), samples
 

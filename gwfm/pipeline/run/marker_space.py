@@ -21,6 +21,7 @@ from gwfm.pipeline.run.workspace import WHOLE_GENOME, Segment, Trait, Workspace
 
 log = logging.getLogger(__name__)
 
+# Each is a matrix on disk until all are summed.
 _MOST_PARTS = 32
 _VARIANTS_FOR_EXCESS = 2**15
 _TRAITS_PER_TASK = 128
@@ -43,11 +44,14 @@ def make_components(space: Workspace, stages: Stages) -> None:
 
 def decompose_markers(space: Workspace, stages: Stages, bases: list[tuple[Trait, Segment]]) -> None:
     """A set of samples has one matrix, whichever chromosome is left out."""
-    shelf, n_parts = space.shelf("kinship"), min(len(space.components.blocks), _MOST_PARTS)
+    shelf, sets = space.shelf("kinship"), grouped(bases, lambda basis: basis[0].samples_key)
+    n_parts = min(len(space.components.blocks), -(-_MOST_PARTS // len(sets)))
     sums, parts = [], {}
-    for key, ((trait, _), *_) in grouped(bases, lambda basis: basis[0].samples_key).items():
+    for key, ((trait, _), *_) in sets.items():
         pieces = split(range(trait.n_basis), n_parts)
-        parts[key] = [Item.named(shelf, "sum", space.kinship_key, key, p.start) for p in pieces]
+        parts[key] = [
+            Item.named(shelf, "sum", space.kinship_key, key, p.start, p.stop) for p in pieces
+        ]
         own = zip(parts[key], pieces, strict=True)
         sums += [(part, partial(_sum_part, space, trait, piece, part)) for part, piece in own]
     run_missing(stages, "Kinship", sums)

@@ -1,7 +1,7 @@
 """The model stages: decompose each trait's kinship matrix, and fit it by REML."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -40,8 +40,8 @@ def decompose_kinships(
         make_components(space, stages)
         if pending := missing(in_marker_space, lambda basis: [space.basis_item(*basis)]):
             decompose_markers(space, stages, pending)
-    if in_sample_space := bases.get(False):
-        _decompose_missing(space, stages, in_sample_space, supplied_kinship)
+    for own in _by_matrix(space, bases.get(False, [])):
+        _decompose_missing(space, stages, own, supplied_kinship)
     return work
 
 
@@ -62,6 +62,23 @@ def fit_models(
 
 def _fit_share(trait: Trait) -> float:
     return 1 / _FITS_PER_TASK + (trait.n_basis - trait.n_lines) / _ABSENT_SAMPLES_PER_TASK
+
+
+def _by_matrix(
+    space: Workspace, bases: list[tuple[Trait, Segment]]
+) -> Iterator[list[tuple[Trait, Segment]]]:
+    """Bases share a kinship matrix, unless so many small ones add up to a large study."""
+    group: list[tuple[Trait, Segment]] = []
+    covered = np.zeros(space.store.n_samples, bool)
+    for own in grouped(bases, lambda basis: basis[0].samples_key).values():
+        samples = space.members(own[0][0])[0]
+        covered[samples] = True
+        if group and space.spaces.in_marker_space(int(covered.sum())):
+            yield group
+            group, covered[:], covered[samples] = [], False, True
+        group += own
+    if group:
+        yield group
 
 
 def _decompose_missing(

@@ -118,6 +118,7 @@ def _sizes(settings: RunSettings, inputs: Inputs) -> Sizes:
     return Sizes(
         n_genotyped=source.samples.count,
         n_traits=len(designs),
+        n_covariates=max(own.covariates.shape[1] for own in designs),
         bases=[min(size, source.samples.count) for size in (shared | weighted).values()],
         decompositions=min(count, _MOST_SEGMENTS),
         spaces=spaces,
