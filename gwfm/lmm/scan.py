@@ -1,6 +1,6 @@
 """The score of every variant for many traits that share a basis."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
@@ -9,6 +9,8 @@ from gwfm.arrays import Floats, Ints
 from gwfm.lmm.filters import Filters, Verdict, count_alleles, judge, shows_modes
 from gwfm.lmm.genotypes import centred, fill_missing, heterozygosity, of_samples, uncentred_probes
 from gwfm.lmm.model import COLLINEAR, TraitModel
+
+_UNROTATED_CELLS = 2**25
 
 
 @dataclass(frozen=True)
@@ -41,19 +43,26 @@ class Scores:
 class Scanner:
     """Scores blocks of variants, `n_variants` in all, against models that share a basis."""
 
-    def __init__(self, models: Sequence[TraitModel], filters: Filters, n_variants: int) -> None:
-        self._basis = models[0].basis
+    def __init__(self, models: Iterable[TraitModel], filters: Filters, n_variants: int) -> None:
+        """A model is needed only while it is read. `scales` keeps the df and sigma of each."""
         self._filters = filters
-        groups = {model.present.tobytes(): model.present for model in models}
-        group_index = {key: index for index, key in enumerate(groups)}
-        self._membership = np.array(list(groups.values()), np.float32)
-        self._group = np.array([group_index[model.present.tobytes()] for model in models])
-        # For each trait, its residual and then its covariates: one product serves them all.
-        self._probes = self._basis.unrotate(
-            np.vstack([np.vstack([m.residual, m.covariates]) * m.weights for m in models])
-        )
-        self._bounds = np.cumsum([0, *(1 + len(model.covariates) for model in models)])
-        precisions = np.array([model.weights**2 for model in models], np.float32)
+        self.scales: list[tuple[int, float]] = []
+        groups: dict[bytes, int] = {}
+        own_groups, probes, squares = [], [], []
+        for model in models:
+            self._basis = model.basis
+            self.scales.append((model.df, model.sigma))
+            own_groups.append(groups.setdefault(model.present.tobytes(), len(groups)))
+            # For each trait, its residual and then its covariates: one product serves them all.
+            rows = np.vstack([model.residual, model.covariates]) * model.weights
+            probes.append(rows.astype(np.float32))
+            squares.append((model.weights**2).astype(np.float32))
+        self._membership = np.array([np.frombuffer(key, bool) for key in groups], np.float32)
+        self._group, precisions = np.array(own_groups), np.array(squares)
+        self._bounds, self._probes = np.cumsum([0, *map(len, probes)]), np.vstack(probes)
+        del probes
+        for rows in np.array_split(self._probes, 1 + self._probes.size // _UNROTATED_CELLS):
+            rows[:] = self._basis.unrotate(rows)
         self._whitened_squares = self._basis.whitened_squares(precisions, n_variants)
 
     def scan(self, dosages: Floats) -> Scores:

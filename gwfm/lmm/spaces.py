@@ -20,8 +20,8 @@ _ALWAYS_IN_SAMPLE_SPACE = 2500
 _SAMPLES_FOR_A_COMPONENT = 3
 # Each later use of marker space costs more, which the costs here do not count.
 _LEAST_SAVING = 2
-# A borrowing trait holds several copies of a row for each sample that it lacks.
-MOST_BORROWED_CELLS = 2**25
+MOST_MODEL_CELLS = 2**25
+"""Of the covariates in a task, which has one for each sample that a borrowing trait lacks."""
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ class Spaces:
 
         def borrowing_cost(size: int) -> float:
             absent, rotations = n - size, 12 * (self.rank or 0) if is_wide else 3 * n
-            if is_wide and absent * n > MOST_BORROWED_CELLS:
+            if is_wide and absent * n > MOST_MODEL_CELLS:
                 return np.inf
             return 2.0 * n * absent * (self.n_variants + decompositions * (40 * absent + rotations))
 

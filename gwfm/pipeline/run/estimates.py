@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from gwfm.lmm.ld import MOST_HELD_CELLS
-from gwfm.lmm.spaces import Spaces
+from gwfm.lmm.spaces import MOST_MODEL_CELLS, Spaces
 from gwfm.pipeline.core.batches import rows_per_read
 from gwfm.pipeline.run.components import CACHED_BYTES, MOST_MARKERS, WINDOW_CELLS
 from gwfm.pipeline.run.scan import SCORES_PER_TASK
@@ -83,6 +83,7 @@ def estimate_stages(sizes: Sizes) -> Iterator[StageEstimate]:
     disk = 8 * largest * n_traits * (sizes.decompositions + 3)
     yield StageEstimate("REML", held + reading, disk, seconds)
     scores = _BYTES_A_SCORE * max(SCORES_PER_TASK, m)
+    scores += _BYTES_A_COVARIATE * min(largest * n_traits * sizes.n_covariates, MOST_MODEL_CELLS)
     seconds = scanning + 3 * one_pass * len(sizes.bases) + _SECONDS_A_TEST * m * n_traits
     yield StageEstimate("scan", held + reading + scores, _BYTES_A_TEST * m * n_traits, seconds)
     seconds = one_pass * 2 * (len(sizes.bases) + n_traits // 48) + 12 * rotation * n_traits

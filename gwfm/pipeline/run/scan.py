@@ -11,7 +11,6 @@ import pyarrow.parquet as pq
 
 from gwfm.arrays import Flags
 from gwfm.lmm.filters import Verdict
-from gwfm.lmm.model import TraitModel
 from gwfm.lmm.scan import Scanner, Scores
 from gwfm.lmm.wald import effects
 from gwfm.pipeline.core.batches import filled, grouped, reads
@@ -31,6 +30,8 @@ _PROBES_PER_SAMPLE = 2
 # all workers busy to the end. Larger panels get one trait a task for this many pairs of samples.
 _TRAITS_PER_TASK = 100
 _PAIRS_PER_TRAIT = 10_000
+# A scan keeps a single-precision copy of each model, and not the model itself.
+_PROBES_FOR_A_MODEL = 4
 _REPEATED_COLUMNS = ["trait", "chrom", "effect_allele", "other_allele", "reason"]
 _REASONS = pa.array([verdict.label for verdict in Verdict])
 
@@ -76,7 +77,12 @@ def _share(block: range, trait: Trait) -> float:
     probes = 1 + trait.n_basis - trait.df
     most_traits = max(_TRAITS_PER_TASK, trait.n_basis**2 / _PAIRS_PER_TRAIT)
     by_probes = probes / (_PROBES_PER_SAMPLE * trait.n_basis)
-    return max(len(block) / SCORES_PER_TASK, by_probes, 1 / most_traits, trait.memory_share)
+    return max(
+        len(block) / SCORES_PER_TASK,
+        by_probes,
+        1 / most_traits,
+        trait.memory_share / _PROBES_FOR_A_MODEL,
+    )
 
 
 def _scan(
@@ -89,21 +95,26 @@ def _scan(
 ) -> None:
     """Only the traits at the indices `wanted` are written."""
     store = space.store
-    models = [space.model(trait, segment) for trait in traits]
+    models = (space.model(trait, segment) for trait in traits)
     scanner = Scanner(models, space.filters, len(block))
     pieces = reads(block, store.n_samples)
     scores = Scores.joined([scanner.scan(space.dosages(p.start, p.stop)) for p in pieces])
     variants = store.variants(block.start, block.stop) if publish else None
     for index in wanted:
-        trait, model = traits[index], models[index]
+        trait, scale = traits[index], scanner.scales[index]
         name = block_name(trait, block)
         if variants is not None and not trait.sites:
-            _publish(space.folder, f"{name}.parquet", trait.name, variants, scores[index], model)
+            _publish(space.folder, f"{name}.parquet", trait.name, variants, scores[index], scale)
         space.scan_item(trait, block).write(**vars(scores[index]))
 
 
 def _publish(
-    folder: RunFolder, name: str, trait: str, variants: pa.Table, scores: Scores, model: TraitModel
+    folder: RunFolder,
+    name: str,
+    trait: str,
+    variants: pa.Table,
+    scores: Scores,
+    scale: tuple[int, float],
 ) -> None:
     def write(dataset: str, rows: Flags, **columns: object) -> None:
         count = np.count_nonzero(rows)
@@ -112,7 +123,7 @@ def _publish(
         write_dataset(folder / dataset, name, trait, chosen, columns)
 
     tested = scores.verdict == Verdict.TESTED
-    fit = effects(scores.z[tested], scores.information[tested], model.df, model.sigma)
+    fit = effects(scores.z[tested], scores.information[tested], *scale)
     write(ASSOCIATIONS, tested, beta=fit.beta, se=fit.se, z=fit.z.astype(np.float32), p=fit.p)
     write(EXCLUDED, ~tested, reason=_REASONS.take(scores.verdict[~tested]))
 

@@ -17,7 +17,7 @@ from gwfm.lmm.markers import MarkerBasis
 from gwfm.lmm.model import RotatedTrait, TraitModel
 from gwfm.lmm.reml import VarianceFit
 from gwfm.lmm.scan import Scores
-from gwfm.lmm.spaces import MOST_BORROWED_CELLS, MOST_IN_SAMPLE_SPACE, Spaces
+from gwfm.lmm.spaces import MOST_IN_SAMPLE_SPACE, MOST_MODEL_CELLS, Spaces
 from gwfm.lmm.whitening import Identity, Whitening
 from gwfm.pipeline.core.batches import reads, split
 from gwfm.pipeline.core.work import Item
@@ -78,7 +78,7 @@ class Trait:
     @property
     def memory_share(self) -> float:
         """Of a task's room for models, each of which has a row for every covariate."""
-        return (1 + self.n_basis - self.df) * self.n_basis / MOST_BORROWED_CELLS
+        return (1 + self.n_basis - self.df) * self.n_basis / MOST_MODEL_CELLS
 
 
 @dataclass(frozen=True)
