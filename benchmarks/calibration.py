@@ -1,80 +1,68 @@
-"""Recall, set size and calibration of the whole pipeline, and the known genes.
+"""The known genes, power, recall, set size and gene probabilities of docs/calibration.md.
 
 python -m benchmarks.calibration --out /tmp/calibration
+
+It prints Markdown, and needs Rscript with susieR. A run that is already in --out is not repeated,
+so give a new folder after a change to gwfm.
 """
 
 import argparse
+import os
+from collections.abc import Iterator
 from pathlib import Path
 
 import pandas as pd
 
 from benchmarks.calibration_experiments import Bench, Experiment, experiments
-from benchmarks.calibration_figures import draw_calibration
-from benchmarks.timing import DATA, print_table
-from gwfm.pipeline.run.api import run
-from gwfm.simulation.scoring import calibrate
+from benchmarks.calibration_known import known_genes
+from benchmarks.calibration_susie import susie_traits
+from benchmarks.timing import DATA, Row, print_table
 
 REPORTING_SEED = 2
-CALIBRATED = {("genotyped", "nearest"), ("hidden", "spread")}
-KNOWN_GENES = {
-    "mouse": {"HDL": "Apoa2", "ALP": "Alpl"},
-    "Arabidopsis": {"avrRpm1": "AT3G07040", "avrPphB": "AT1G12220", "Na23": "AT4G10310"},
-}
-# Na23 is borderline across the genome, so it is also given the megabase around its top variant.
-NA23_REGION = "4:5900000-6900000"
+PROBABILITY_EDGES = (0.01, 0.05, 0.2, 0.5, 0.8, 1)
+PANEL_NAMES = {"mouse": "Mice", "Arabidopsis": "*Arabidopsis*", "human sequence": "Human"}
 
 
-def measure(bench: Bench, chosen: list[Experiment]) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """A row for each cell, and a row for each bin of gene probability."""
-    cells, genes = {}, {}
+def set_rows(bench: Bench, chosen: list[Experiment], pooled: bool = False) -> Iterator[Row]:
+    """A row for each experiment and, unless `pooled`, each number of causal genes."""
+    cores = bench.workers or len(os.sched_getaffinity(0))
     for experiment in chosen:
-        score = bench.score(experiment)
-        key = (experiment.panel, experiment.regime, experiment.assignment)
-        cells[key] = score.summary
-        if (key[1:] in CALIBRATED or experiment.regime == "weak") and len(score.genes):
-            genes[key] = calibrate(score.genes)
-    return _stacked(cells), _stacked(genes)
+        own = bench.score(experiment).traits
+        peer = pd.concat(susie_traits(folder, cores) for folder in bench.folders(experiment))
+        for counts in [experiment.causal] if pooled else [(k,) for k in experiment.causal]:
+            traits = own[own["causal"].isin(counts)]
+            number = f"{counts[0]} to {counts[-1]}" if len(counts) > 1 else counts[0]
+            row: Row = {
+                "Panel": PANEL_NAMES.get(experiment.panel, experiment.panel),
+                "Causal variants": f"{number}, {experiment.regime}",
+                "Traits": len(traits),
+                "Power": f"{traits['in_locus'].sum() / traits['causal'].sum():.0%}",
+                "Recall": f"{traits['covered'].mean():.0%}",
+                "Median genes": f"{traits['set_size'].median():g}",
+            }
+            for reading, theirs in peer[peer["causal"].isin(counts)].groupby("reading", sort=False):
+                recall, size = theirs["covered"].mean(), theirs["set_size"].median()
+                row[f"susieR, {reading}"] = f"{recall:.0%} ({size:g})"
+            yield row
 
 
-def known_genes(bench: Bench) -> pd.DataFrame:
-    """Where default runs on the real traits put the genes that are known to be causal."""
-    sex = {"covariates": bench.data / "mouse_hs/hs.covar.tsv", "covariate": "sex"}
-    mouse = {"phenotypes": bench.data / "mouse_hs/hs.pheno.tsv", **sex}
-    plant = {"phenotypes": bench.data / "arabidopsis/atwell.pheno.tsv"}
-    runs = [
-        ("mouse", KNOWN_GENES["mouse"], mouse),
-        ("Arabidopsis", KNOWN_GENES["Arabidopsis"], plant),
-        ("Arabidopsis", {"Na23": "AT4G10310"}, {**plant, "region": NA23_REGION}),
-    ]
-    found = []
-    for number, (panel, known, options) in enumerate(runs):
-        result = run(
-            out=bench.out / f"known.{number}",
-            trait=list(known),
-            workers=bench.workers,
-            associations=False,
-            report=False,
-            **bench.inputs(panel) | options,
-        )
-        wanted = pd.DataFrame(known.items(), columns=["trait", "gene"])
-        sizes = result.loci[["locus", "n_genes", "set_size"]]
-        found.append(wanted.merge(result.genes.merge(sizes), how="left"))
-    columns = ["trait", "gene", "locus", "n_genes", "set_size", "rank", "probability", "in_set"]
-    return pd.concat(found)[columns]
-
-
-def _stacked(tables: dict[tuple[str, str, str], pd.DataFrame]) -> pd.DataFrame:
-    if not tables:
-        return pd.DataFrame()
-    keys = ["panel", "regime", "assignment"]
-    return pd.concat(tables, names=keys).reset_index(keys)
+def probability_rows(bench: Bench, chosen: list[Experiment]) -> Iterator[Row]:
+    """In each range of probability: its mean, the share of genes that are causal, and how many."""
+    for experiment in chosen:
+        genes = bench.score(experiment).genes
+        row: Row = {"Panel": PANEL_NAMES[experiment.panel], "Causal variants": experiment.regime}
+        ranges = pd.cut(genes["probability"], PROBABILITY_EDGES)
+        for edges, own in genes.groupby(ranges, observed=False):
+            shares = f"{own['probability'].mean():.1%}, {own['causal'].mean():.1%}"
+            cell = f"{shares} ({len(own):,})" if len(own) else ""
+            row[f"{edges.left:.0%} to {edges.right:.0%}"] = cell
+        yield row
 
 
 def bench_parser(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--out", type=Path, required=True, help="for the runs and the tables")
+    parser.add_argument("--out", type=Path, required=True, help="for the runs")
     parser.add_argument("--data", type=Path, default=DATA)
-    parser.add_argument("--figures", type=Path, default=Path("docs/figures"))
     parser.add_argument("--seed", type=int, default=REPORTING_SEED, help="tune on any other")
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the number of traits")
     parser.add_argument("--workers", type=int)
@@ -86,23 +74,24 @@ def bench_from(arguments: argparse.Namespace) -> Bench:
     return Bench(arguments.data, arguments.out, arguments.seed, arguments.scale, arguments.workers)
 
 
-def show(bench: Bench, name: str, table: pd.DataFrame) -> None:
-    table.to_csv(bench.out / f"{name}.tsv", sep="\t", index=False)
-    print(f"\n{name}")
-    print_table(table.round(3).to_dict("records"))
-
-
 def main() -> None:
     parser = bench_parser(__doc__)
     parser.add_argument("--only", default="", help="text in the experiment's name, such as F2")
     arguments = parser.parse_args()
     bench = bench_from(arguments)
-    cells, bins = measure(bench, [each for each in experiments() if arguments.only in each.name])
-    show(bench, "cells", cells)
-    show(bench, "probabilities", bins)
-    if not arguments.only:
-        show(bench, "known-genes", known_genes(bench))
-        draw_calibration(bins, arguments.figures / "calibration.png")
+    chosen = [each for each in experiments() if arguments.only in each.name]
+    default = [each for each in chosen if each.assignment == "spread"]
+    main_cases = [each for each in default if len(each.causal) == 3]
+    tables = {
+        "Known genes": () if arguments.only else known_genes(bench),
+        "Power, recall and set size": set_rows(bench, default),
+        "Gene probabilities": probability_rows(bench, main_cases),
+        "Nearest genes only": set_rows(bench, [each for each in chosen if each not in default]),
+        "For the README": set_rows(bench, main_cases, pooled=True),
+    }
+    for heading, rows in tables.items():
+        print(f"\n## {heading}")
+        print_table(rows)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Simulate traits on each panel and analyse them with `gwfm run`, as a user would."""
 
 import shutil
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -28,18 +28,17 @@ PANEL_OPTIONS: dict[str, Options] = {
     "Arabidopsis": {"window": 200},
     "human sequence": {"window": 400, "heritability": 0},
     "F2": {"design": "f2", "window": 80},
-    "sparse F2": {"design": "f2", "variants": 150, "window": 8},
-    "population": {"design": "population", "min_ncp": 8, "max_ncp": 11},
 }
 # Hiding takes markers out of a real panel, so each copy of it serves only this many traits.
 TRAITS_PER_COPY = {"mouse": 255, "human sequence": 255}
-# The other methods are run on these experiments' loci, so only they keep their working files.
-COMPARED = "genotyped-nearest"
 
 
 @dataclass(frozen=True)
 class Experiment:
-    """`traits` for each number in `causal`; `options` go to `simulate`."""
+    """`traits` for each number in `causal`; `options` go to `simulate`.
+
+    A run keeps its working files only if other methods are to be `compared` on its loci.
+    """
 
     panel: str
     regime: str
@@ -47,10 +46,11 @@ class Experiment:
     causal: tuple[int, ...]
     traits: int
     options: Options = field(default_factory=dict)
+    compared: bool = False
 
     @property
     def name(self) -> str:
-        return f"{self.panel} {self.regime} {self.assignment}".replace(" ", "-")
+        return f"{self.panel} {self.regime} {self.assignment}".replace(",", "").replace(" ", "-")
 
 
 def experiments() -> list[Experiment]:
@@ -60,31 +60,22 @@ def experiments() -> list[Experiment]:
     # Cutting a trait in two costs a third or more of its non-centrality.
     binary = {"distribution": "binary", "case_share": 0.3, "min_ncp": 9, "max_ncp": 13}
     listed = []
-    # A polygenic F2 has a locus on several chromosomes, so its traits take the longest.
-    for panel, traits in (("mouse", 300), ("Arabidopsis", 300), ("F2", 100)):
-        listed += [
-            Experiment(panel, "genotyped", "nearest", (1, 2, 3), traits),
-            Experiment(panel, "hidden", "spread", (1, 2, 3), traits, hidden),
-        ]
     for panel in ("mouse", "Arabidopsis"):
         listed += [
-            Experiment(panel, "genotyped", "spread", (1, 2), 100),
-            Experiment(panel, "hidden", "nearest", (1,), 100, hidden),
-            Experiment(panel, "weak", "nearest", (1, 2, 3), 100, weak),
-            Experiment(panel, "rare", "nearest", (1, 2), 100, rare),
-            Experiment(panel, "rare hidden", "spread", (1,), 100, rare | hidden),
+            Experiment(panel, "genotyped", "spread", (1, 2, 3), 80),
+            Experiment(panel, "hidden", "spread", (1, 2, 3), 80, hidden),
+            Experiment(panel, "genotyped, weak", "spread", (3,), 60, weak),
+            Experiment(panel, "hidden, rare", "spread", (1,), 60, rare | hidden),
+            Experiment(panel, "hidden, binary trait", "spread", (1,), 60, binary | hidden),
+            Experiment(panel, "genotyped", "nearest", (1, 3), 50),
+            Experiment(panel, "hidden", "nearest", (1,), 50, hidden),
         ]
-        listed += [
-            Experiment(panel, "0-1 genotyped", "nearest", (1,), 300, binary),
-            Experiment(panel, "0-1 hidden", "spread", (1,), 300, binary | hidden),
-        ]
-    return [
-        *listed,
-        Experiment("human sequence", "genotyped", "spread", (1, 2), 100),
-        Experiment("human sequence", "hidden", "spread", (1, 2), 100, hidden),
-        Experiment("sparse F2", "hidden", "spread", (1, 2), 100, hidden),
-        Experiment("population", "hidden", "spread", (1, 2), 100, hidden),
+    listed += [
+        Experiment("human sequence", "genotyped", "spread", (2,), 40),
+        Experiment("human sequence", "hidden", "spread", (2,), 40, hidden),
+        Experiment("F2", "hidden", "spread", (1,), 40, hidden),
     ]
+    return [replace(each, compared=True) for each in listed]
 
 
 @dataclass(frozen=True)
@@ -138,7 +129,7 @@ class Bench:
             associations=False,
             report=False,
         )
-        if not experiment.name.endswith(COMPARED):
+        if not experiment.compared:
             shutil.rmtree(folder / "results" / WORK)
 
 

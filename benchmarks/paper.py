@@ -1,20 +1,22 @@
 """The tables and figures of Hormozdiari et al. 2015, with susieR beside them.
 
-python -m benchmarks.paper --out /tmp/calibration
+python -m benchmarks.paper --out /tmp/paper
 
-It takes its loci from the runs of benchmarks.calibration, and needs Rscript with susieR.
+It needs Rscript with susieR.
 """
 
 import time
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from benchmarks import paper_methods as methods
-from benchmarks.calibration import bench_from, bench_parser, show
-from benchmarks.calibration_experiments import COMPARED, Bench, experiments
-from benchmarks.calibration_figures import draw_ld_errors, draw_rankings, draw_times
+from benchmarks.calibration import bench_from, bench_parser
+from benchmarks.calibration_experiments import Bench, Experiment
+from benchmarks.paper_figures import draw_ld_errors, draw_rankings, draw_times
 from benchmarks.paper_methods import Choice, PlantedLocus
+from benchmarks.timing import print_table
 from gwfm.arrays import Floats
 from gwfm.config.finemap import FinemapSettings
 from gwfm.finemapping.compile import compile_kernels
@@ -40,11 +42,12 @@ PUBLISHED_SECONDS = {100: 2 * 3600, 200: 3 * 3600}
 
 
 def load_loci(bench: Bench, panel: str) -> tuple[list[PlantedLocus], dict[str, int]]:
-    """The first traits of each cell with genotyped causal variants, and how many each has."""
-    (experiment,) = (each for each in experiments() if each.name == f"{panel}-{COMPARED}")
+    """The loci of traits with genotyped causal variants, and how many each trait has."""
+    experiment = Experiment(
+        panel, "genotyped", "nearest", (1, 2, 3), TRAITS_PER_CELL, compared=True
+    )
     (folder,) = bench.folders(experiment)
     traits = score(folder / "results", folder / TRUTH).traits
-    traits = traits.groupby("causal").head(max(round(TRAITS_PER_CELL * bench.scale), 1))
     sizes = RunResult(str(folder / "results")).loci.groupby("trait")["n_variants"].max()
     traits = traits[traits["trait"].map(sizes) <= MOST_VARIANTS]
     own_store = RunFolder(str(folder / "results")).work.locate(OWN_STORE)
@@ -181,8 +184,16 @@ def ld_errors(store: GenotypeStore, rng: np.random.Generator, traits: int) -> di
     }
 
 
+def show(bench: Bench, name: str, table: pd.DataFrame) -> None:
+    table.to_csv(bench.out / f"{name}.tsv", sep="\t", index=False)
+    print(f"\n{name}")
+    print_table(table.round(3).to_dict("records"))
+
+
 def main() -> None:
-    arguments = bench_parser(__doc__).parse_args()
+    parser = bench_parser(__doc__)
+    parser.add_argument("--figures", type=Path, default=Path("docs/figures"))
+    arguments = parser.parse_args()
     bench, figures = bench_from(arguments), arguments.figures
     everything = pd.concat(panel_outcomes(bench, panel) for panel in ("mouse", "Arabidopsis", "F2"))
     is_rule = everything["method"].isin(SET_RULES)

@@ -1,15 +1,14 @@
 """The methods that the paper compares, and susieR, on the loci of a finished run."""
 
-import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri, softmax
 
+from benchmarks.calibration_susie import fit_susie
 from gwfm.arrays import Flags, Floats
 from gwfm.config.finemap import FinemapSettings
 from gwfm.finemapping.genes.territories import find_territories
@@ -25,15 +24,6 @@ from gwfm.store.genotypes.reader import GenotypeStore
 
 RHO = 0.95
 PAPER_SETTINGS = FinemapSettings(gamma=0.01, prior_variance=5.2, max_causal=6, set_rule="weights")
-_SUSIE = """
-for (path in list.files(commandArgs(TRUE), full.names = TRUE)) {
-  x <- readBin(path, "double", file.size(path) / 8)
-  m <- x[2]
-  ld <- matrix(x[-(1:(2 + m))], m)
-  fit <- suppressWarnings(susieR::susie_rss(x[2 + 1:m], ld, n = x[1], L = 6))
-  writeBin(c(fit$pip, 1:m %in% unlist(fit$sets$cs)), path)
-}
-"""
 
 
 @dataclass(frozen=True)
@@ -134,15 +124,9 @@ def caviar_gene(locus: PlantedLocus) -> Choice:
 
 
 def susie(loci: list[PlantedLocus], whitened: bool) -> list[Choice]:
-    """The genes of the variants in any of susie_rss's 95% credible sets, of up to six."""
-    with TemporaryDirectory() as scratch:
-        paths = [Path(scratch) / str(number) for number in range(len(loci))]
-        for path, locus in zip(paths, loci, strict=True):
-            ld = locus.ld if whitened else locus.raw_ld
-            np.concatenate([[locus.df + 1, len(locus.z)], locus.wald, ld.ravel()]).tofile(path)
-        subprocess.run(["Rscript", "-", scratch], input=_SUSIE.encode(), check=True)
-        fits = [np.fromfile(path).reshape(2, -1) for path in paths]
+    """The genes of the variants in any of susie_rss's 95% credible sets."""
+    fits = fit_susie((x.df + 1, x.wald, x.ld if whitened else x.raw_ld) for x in loci)
     return [
-        Choice(locus.genes_of(in_sets > 0), probability @ locus.shares)
-        for locus, (probability, in_sets) in zip(loci, fits, strict=True)
+        Choice(locus.genes_of(fit[1:].any(axis=0)), fit[0] @ locus.shares)
+        for locus, fit in zip(loci, fits, strict=True)
     ]

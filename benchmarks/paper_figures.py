@@ -1,4 +1,4 @@
-"""The figures of docs/calibration.md."""
+"""The figures of docs/paper.md."""
 
 from pathlib import Path
 
@@ -9,25 +9,7 @@ from matplotlib.ticker import NullFormatter, ScalarFormatter
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
-FEWEST_GENES_IN_A_BIN = 20
 MOST_GENES_CHOSEN = 30
-
-
-def draw_calibration(bins: pd.DataFrame, path: Path) -> None:
-    bins = bins[bins["panel"].isin(["mouse", "Arabidopsis", "F2"])]
-    groups = bins[bins["genes"] >= FEWEST_GENES_IN_A_BIN].groupby(["regime", "assignment"])
-    figure = Figure(figsize=(9, 3.2), layout="constrained")
-    axes = figure.subplots(1, len(groups), sharey=True, squeeze=False)[0]
-    for axis, ((regime, assignment), group) in zip(axes, groups, strict=True):
-        axis.fill_between([0, 1], [-0.05, 0.95], [0.05, 1.05], color="0.9", label="within 0.05")
-        for colour, (panel, rows) in zip(COLOURS, group.groupby("panel", sort=False), strict=False):
-            points = (rows["probability"], rows["causal"], 2 * rows["se"])
-            axis.errorbar(*points, fmt="o-", markersize=3, linewidth=1, color=colour, label=panel)
-        axis.set(title=f"{regime}, {assignment}", xlabel="Gene probability")
-        axis.set(xlim=(0, 1), ylim=(0, 1.02))
-    axes[0].set_ylabel("Share truly causal (± 2 SE)")
-    axes[0].legend(frameon=False)
-    _save(figure, path)
 
 
 def draw_times(times: pd.DataFrame, path: Path) -> None:
