@@ -25,7 +25,7 @@ fit_one <- function(path) {
   x <- readBin(path, "double", file.size(path) / 8)
   m <- x[2]
   ld <- matrix(x[-(1:(2 + m))], m)
-  fit <- suppressWarnings(susieR::susie_rss(x[2 + 1:m], ld, n = x[1]))
+  fit <- suppressMessages(suppressWarnings(susieR::susie_rss(x[2 + 1:m], ld, n = x[1])))
   writeBin(c(fit$pip, unlist(lapply(fit$sets$cs, function(set) 1:m %in% set))), paste0(path, "fit"))
 }
 paths <- list.files(arguments[1], full.names = TRUE)

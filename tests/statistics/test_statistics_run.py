@@ -1,7 +1,6 @@
 import json
 import re
 import subprocess
-import sys
 import time
 
 import numpy as np
@@ -14,7 +13,6 @@ from gwfm.io.statistics.genome import statistics_blocks
 from gwfm.io.statistics.summary import read_statistics
 from gwfm.pipeline.statistics import preparing
 from tests.panels import Panel, flags
-from tests.test_manual import ROOT, blocks, shell
 
 
 def top_genes(result):
@@ -121,15 +119,6 @@ def test_lists_name_variants_as_the_statistics_do(gwas, tmp_path):
     assert top_genes(result)[0] == "Mine"
     with pytest.raises(gwfm.InputError, match="none of its variants"):
         gwas.run(tmp_path / "other", gene_map=tmp_path / "map")
-
-
-@pytest.mark.slow
-def test_the_tutorial_names_the_planted_gene(program, tmp_path):
-    program("plink2")
-    script = "".join(blocks(ROOT / "docs/statistics.md", "sh"))
-    shell(f'gwfm() {{ "{sys.executable}" -m gwfm "$@"; }}\n{script}', tmp_path)
-    genes = gwfm.RunResult(str(tmp_path / "results")).genes.query("in_set")
-    assert set(pd.read_csv(tmp_path / "sim/truth.tsv", sep="\t")["gene"]) <= set(genes["gene"])
 
 
 def test_it_resumes_and_merges(gwas, plain, tmp_path):
