@@ -34,7 +34,7 @@ spec:
           type: RuntimeDefault
       containers:
       - name: runner
-        image: my-registry/gwfm:0.4.0
+        image: my-registry/gwfm:0.5.0
         command:
         - gwfm
         - run
@@ -147,7 +147,7 @@ spec:
           type: RuntimeDefault
       containers:
       - name: scheduler
-        image: my-registry/gwfm:0.4.0
+        image: my-registry/gwfm:0.5.0
         command:
         - dask
         - spec
@@ -189,7 +189,7 @@ spec:
             path: /api/v1
             port: http-dashboard
       - name: janitor
-        image: my-registry/gwfm:0.4.0
+        image: my-registry/gwfm:0.5.0
         command:
         - python
         - -m
@@ -254,7 +254,7 @@ spec:
           type: RuntimeDefault
       containers:
       - name: worker
-        image: my-registry/gwfm:0.4.0
+        image: my-registry/gwfm:0.5.0
         command:
         - dask
         - worker
