@@ -14,11 +14,12 @@ from typing import Any
 import jinja2
 
 from gwfm.reporting import wording
+from gwfm.reporting.figures.svg import compact
 from gwfm.reporting.gallery import Drawing, file_stems
 from gwfm.store.runs.folder import Record
 
 MOST_PAGE_BYTES = 24_000_000
-_MOST_FIGURE_BYTES = 13_000_000
+_MOST_FIGURE_BYTES = 20_000_000
 
 Draw = Callable[[Sequence[Drawing]], Iterable[bytes]]
 """Gives the drawings as SVG, in order."""
@@ -37,7 +38,7 @@ def embed(draw: Draw, drawings: Sequence[Drawing], most: int | None) -> dict[str
     """
     stems, pictures, room = file_stems(drawings), {}, _MOST_FIGURE_BYTES
     for drawing, svg in zip(drawings, draw(drawings[:most]), strict=False):
-        encoded = base64.b64encode(svg).decode()
+        encoded = base64.b64encode(compact(svg)).decode()
         room -= len(encoded)
         if room < 0:
             break

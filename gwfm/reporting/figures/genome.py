@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from gwfm.arrays import Floats, Ints
 from gwfm.reporting import wording
 from gwfm.reporting.figures.labels import inches_of, plain, text_width
-from gwfm.reporting.figures.layout import x_axis
+from gwfm.reporting.figures.layout import name_ticks, x_axis
 from gwfm.reporting.figures.style import SMALL
 
 _GAPS = 0.06
@@ -48,4 +48,4 @@ class GenomeAxis:
             if middle - half >= free_from:
                 ticks[middle], free_from = name, middle + half + 0.035 * scale
         x_axis(axes, "Chromosome")
-        axes.set_xticks(list(ticks), list(ticks.values()), parse_math=False)
+        name_ticks(axes.xaxis, ticks)

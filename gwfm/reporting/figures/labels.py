@@ -6,11 +6,11 @@ from functools import lru_cache
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.font_manager import FontProperties
-from matplotlib.textpath import text_to_path
 from scipy.optimize import isotonic_regression
 
 from gwfm.arrays import Floats, Ints
 from gwfm.reporting.figures.style import GREY, MUTED, NORMAL, SMALL
+from gwfm.reporting.figures.svg import POINTS_AN_INCH, text_size
 from gwfm.reporting.wording import shortened
 
 _MOST_LETTERS = 250
@@ -24,8 +24,7 @@ def plain(text: str, letters: int = _MOST_LETTERS) -> str:
 @lru_cache(maxsize=4096)
 def text_width(text: str, size: float, weight: str = "normal") -> float:
     """In inches."""
-    font = FontProperties(size=size, weight=weight)
-    return float(text_to_path.get_text_width_height_descent(text, font, ismath=False)[0]) / 72
+    return float(text_size(text, FontProperties(size=size, weight=weight))[0]) / POINTS_AN_INCH
 
 
 def fitted(text: str, room: float, size: float, weight: str = "normal") -> str:

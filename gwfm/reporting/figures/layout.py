@@ -1,16 +1,18 @@
 """Figures and their axes, placed in inches from the top left corner."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import FixedFormatter, FixedLocator, MaxNLocator, PercentFormatter
 from numpy.typing import ArrayLike
 
-from gwfm.reporting.figures.labels import fitted
-from gwfm.reporting.figures.style import LARGE, MUTED, NORMAL, ReportFigure
+from gwfm.reporting.figures.axes import QuickAxes
+from gwfm.reporting.figures.labels import fitted, text_width
+from gwfm.reporting.figures.style import LARGE, MUTED, NORMAL, SMALL, ReportFigure
 
 WIDTH = 11.0
 MAIN, SIDE = (0.75, 8.2), (8.95, 10.85)
@@ -19,6 +21,7 @@ NEG_LOG10_P = "\u2212log₁₀ p"
 DASHED: dict[str, Any] = {"linewidth": 0.9, "dashes": (4, 3)}
 # More points than this are stored as an image, which keeps SVG and PDF small and quick.
 _MOST_SEPARATE_POINTS = 600
+_KEY_GAP = 0.09
 
 Span = tuple[float, float]
 Key = tuple[str, str, str]
@@ -42,7 +45,7 @@ def add_axes(
     """With a base line, and no ticks until they are asked for."""
     (left, right), (top, bottom), height = across, down, figure.get_figheight()
     box = (left / WIDTH, 1 - bottom / height, (right - left) / WIDTH, (bottom - top) / height)
-    axes = figure.add_axes(box, xlim=x_limits, ylim=y_limits, frame_on=True)
+    axes = figure.add_axes(QuickAxes(figure, box, xlim=x_limits, ylim=y_limits))
     for hidden in (axes.xaxis, axes.yaxis, axes.patch, *axes.spines.values()):
         hidden.set_visible(hidden is axes.spines["bottom"])
     # Fixed places spare matplotlib the measuring of every tick's label.
@@ -68,29 +71,28 @@ def y_axis(axes: Axes, label: str = "", *, steps: int = 5, as_percent: bool = Fa
         axes.yaxis.set_major_formatter(PercentFormatter(1, int(axes.get_ylim()[1] < 0.03)))
 
 
+def name_ticks(axis: Axis, names: Mapping[float, str]) -> None:
+    """Unlike `set_ticks`, this makes no object for each."""
+    axis.set_major_locator(FixedLocator(list(names)))
+    axis.set_major_formatter(FixedFormatter(list(names.values())))
+
+
 def heading(
     figure: ReportFigure, across: Span, y: float, text: str, keys: Sequence[Key] = ()
 ) -> None:
     """The text on the left, and a legend in one row on the right."""
     write(figure, across[0], y, text, size=NORMAL, weight="bold")
-    handles = [
-        Line2D([], [], label=label, color=colour, ls="", marker=marker, mew=1.5 * (marker == "_"))
-        for label, colour, marker in keys
-    ]
-    if handles:
-        figure.legend(
-            handles=handles,
-            loc="center right",
-            bbox_to_anchor=(across[1] / WIDTH, 1 - y / figure.get_figheight()),
-            ncols=len(handles),
-            labelcolor=MUTED,
-            frameon=False,
-            borderpad=0,
-            borderaxespad=0,
-            handlelength=0.7,
-            handletextpad=0.4,
-            columnspacing=1,
-        )
+    # Placed here, in a third of the time that matplotlib's Legend takes to pack itself.
+    x = across[1]
+    for label, colour, marker in reversed(keys):
+        write(figure, x, y, label, color=MUTED, ha="right")
+        x -= text_width(label, SMALL) + _KEY_GAP
+        if marker:
+            place = [x / WIDTH], [1 - y / figure.get_figheight()]
+            figure.add_artist(
+                Line2D(*place, color=colour, marker=marker, mew=1.5 * (marker == "_"))
+            )
+            x -= 1.7 * _KEY_GAP
 
 
 def points(

@@ -14,6 +14,8 @@ from typing import Any
 import matplotlib
 from matplotlib.figure import Figure
 
+from gwfm.reporting.figures.svg import as_svg
+
 INK = "#1d2733"
 MUTED = "#5b6775"
 GREY = "#aab3bd"
@@ -52,7 +54,7 @@ _SETTINGS: dict[str, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "gwfm",
 }
-_UNDATED = {"pdf": ["CreationDate"], "svg": ["Date", "Creator", "Format", "Type"], "png": []}
+_UNDATED = {"pdf": ["CreationDate"], "png": []}
 # matplotlib's settings and fonts are shared by all threads.
 _LOCK = RLock()
 
@@ -71,8 +73,10 @@ def house_style() -> Iterator[None]:
 class ReportFigure(Figure):
     def as_bytes(self, file_format: str, dpi: int) -> bytes:
         """The same figure always gives the same bytes."""
-        content, metadata = io.BytesIO(), dict.fromkeys(_UNDATED[file_format])
         with house_style():
+            if file_format == "svg":
+                return as_svg(self, dpi)
+            content, metadata = io.BytesIO(), dict.fromkeys(_UNDATED[file_format])
             self.savefig(content, format=file_format, dpi=dpi, metadata=metadata)
         return content.getvalue()
 
