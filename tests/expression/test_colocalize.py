@@ -7,7 +7,7 @@ import pytest
 
 import gwfm
 from gwfm.finemapping.colocalization import rank_again, shared_probability, signal_weights
-from gwfm.pipeline.colocalize.pairs import StoredSignals, compare
+from gwfm.store.runs.signal_pairs import StoredSignals, compare
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -13,7 +13,6 @@ from gwfm.config.cluster import ClusterSettings
 from gwfm.config.keywords import PathLike
 from gwfm.errors import InputError
 from gwfm.io.annotation.chromosomes import match_chromosomes
-from gwfm.pipeline.colocalize.pairs import StoredSignals, compare, names_bases
 from gwfm.pipeline.colocalize.ranking import Partner, with_expression
 from gwfm.pipeline.core.batches import grouped
 from gwfm.pipeline.core.execution import execute
@@ -24,6 +23,7 @@ from gwfm.pipeline.run.tables import OUTPUTS, SUMMARIES, publish
 from gwfm.store.runs.checksums import naming_lost_files, require_undamaged
 from gwfm.store.runs.folder import WORK, RunFolder
 from gwfm.store.runs.results import INDEX, Index, LocusEntry, Results, Row
+from gwfm.store.runs.signal_pairs import StoredSignals, compare, names_bases
 
 log = logging.getLogger(__name__)
 

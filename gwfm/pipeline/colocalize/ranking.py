@@ -9,8 +9,8 @@ from gwfm.arrays import Floats
 from gwfm.finemapping import fitted
 from gwfm.finemapping.colocalization import gene_support, rank_again
 from gwfm.io.samples.expression import unversioned
-from gwfm.pipeline.colocalize.pairs import StoredSignals
 from gwfm.store.runs.results import Row
+from gwfm.store.runs.signal_pairs import StoredSignals
 
 # A gene beyond the reach of position joins the locus from this probability of a shared variant.
 _WORTH_LISTING = 0.5
