@@ -52,6 +52,7 @@ def read_genes(url: str, gene_types: Sequence[str] = ()) -> Annotation:
         raise InputError(f"{url} has no genes: no line is a gene or has a gene_id.")
     genes = _one_row_per_gene(_named(rows))
     chosen = _of_types(genes, gene_types, url)
+    chosen = chosen.assign(synonyms=_distinct_synonyms(chosen))
     log.info("%s: using %s of its %s genes", url, f"{len(chosen):,}", f"{len(genes):,}")
     return Annotation(
         url,
@@ -93,6 +94,17 @@ def _one_row_per_gene(rows: pd.DataFrame) -> pd.DataFrame:
     # One coding transcript makes a coding gene.
     coding_first = np.argsort(rows["gene_type"] != "protein_coding", kind="stable")
     return rows.iloc[coding_first].drop_duplicates("copy").sort_index()
+
+
+def _distinct_synonyms(genes: pd.DataFrame) -> list[str]:
+    """Each once, without the gene's own name and id. NCBI's tables have bars between them."""
+
+    def distinct(text: str, *own: str) -> str:
+        names = dict.fromkeys(name.strip() for name in text.replace("|", ",").split(","))
+        return ",".join(name for name in names if name not in (*own, *_BLANKS, "-"))
+
+    columns = (genes[name].tolist() for name in ("synonyms", "gene", "gene_id"))
+    return [text and distinct(text, *own) for text, *own in zip(*columns, strict=True)]
 
 
 def _of_types(genes: pd.DataFrame, wanted: Sequence[str], url: str) -> pd.DataFrame:

@@ -22,8 +22,12 @@ _FEATURE_LINE = re.compile(
 )
 _GENE_FEATURE = r"(?i)^(?:\w+_)?(?:gene|pseudogene)$"
 _NAME = ("gene_name", "Name", "gene", "gene_symbol")
-_DESCRIPTION = ("description", "gene_description", "product", "Note")
-_SYNONYMS = ("gene_synonym", "synonyms", "Synonym", "Alias")
+_DESCRIPTION = ("description", "gene_description", "product", "Note", "full_name")
+# Araport11 has the id as Name, and FLC as symbol. NCBI's GTF repeats gene_synonym for each.
+_SYNONYMS = (
+    r"(?i)(?:^|;) *(?:(?:gene_)?(?:symbol|synonyms?)|alias(?:es)?|full_name|(?:old_)?locus_tag)"
+    r'(?:=| +)(?:"([^"]*)"|([^;"]*))'
+)
 # TAIR10 gives a gene's type as a note.
 _TYPE_IN_A_NOTE = r"^(?P<type>\w+_gene|pseudogene|\w*RNA)$"
 _GENE_PARTS = pa.array(["mRNA", "transcript", "CDS", "exon"])
@@ -140,6 +144,17 @@ def _attribute(attributes: pa.ChunkedArray, *keys: str) -> pa.ChunkedArray:
     return values
 
 
+def _other_names(attributes: pa.ChunkedArray) -> pa.Array:
+    """Every value of every attribute that names a gene, with commas between them."""
+    pattern = re.compile(_SYNONYMS)
+    having = pc.if_else(pc.match_substring_regex(attributes, _SYNONYMS), attributes, "")
+    joined = (
+        ",".join(dict.fromkeys(map("".join, pattern.findall(text or ""))))
+        for text in having.to_pylist()
+    )
+    return pa.array(joined, pa.string())
+
+
 def _read_regions(rows: pa.Table, declared: Declarations) -> None:
     """The lines with which Ensembl and NCBI describe whole chromosomes."""
     regions = rows.filter(pc.is_in(rows["feature"], pa.array(["chromosome", "region"])))
@@ -177,7 +192,7 @@ def _describe(rows: pa.Table) -> pd.DataFrame:
         "description": pc.replace_substring_regex(
             _attribute(attributes, *_DESCRIPTION), _TYPE_IN_A_NOTE, ""
         ),
-        "synonyms": _attribute(attributes, *_SYNONYMS),
+        "synonyms": _other_names(attributes),
     }
     for name, values in columns.items():
         frame[name] = pc.utf8_trim_whitespace(values.fill_null("")).to_pandas()

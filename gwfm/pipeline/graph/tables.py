@@ -27,7 +27,7 @@ _HEADERS = {
     "group_probability identical_to gene_id gene_distance effect_allele other_allele allele_count "
     "beta se statistic p",
     "genes": "outcome gene gene_id chrom start end n_variants probability best_variant n_selected "
-    "in_pathway",
+    "in_pathway description synonyms",
     "links": "first second probability selected effect statistic df p",
     "interactions": "outcome kind first second statistic df p",
     "distributions": "outcome level given given_level probability people",
