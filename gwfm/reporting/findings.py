@@ -14,7 +14,8 @@ from gwfm.store.runs.results import LocusEntry, Results, Row
 MOST_LOCI = 3000
 MOST_GENE_ROWS = 120_000
 _GENE_COLUMNS = ("gene", "gene_id", "chrom", "start", "end", "n_variants", "probability")
-_SHARES_FOR_A_SET = 3
+_GENE_NOTES = ("strand", "description", "synonyms")
+"""Earlier releases stored none."""
 _TIGHT_R2 = 0.9
 _NEAR = 2_000_000
 _MOST_PAIRS, _NOTABLE_PAIR = 8, 0.2
@@ -41,13 +42,12 @@ class LocusFacts:
 
 @dataclass(frozen=True)
 class LocusFinding:
-    """`row` is its line of loci.tsv. `genes` has columns for its first genes, in order of rank."""
+    """`row` is its line of loci.tsv. `genes` has its set and the next genes, in order of rank."""
 
     key: str
     row: Row
     chromosome_index: int
     genes: Row
-    set_curve: list[float]
     facts: LocusFacts
     colocalized: list[Row] = field(default_factory=list)
     """Its best rows of colocalization.tsv."""
@@ -112,6 +112,10 @@ class LocusFinding:
     def short_place(self) -> str:
         return self.place.replace("chromosome ", "chr ", 1)
 
+    @property
+    def short_chromosome(self) -> str:
+        return wording.chromosome(self.row["chrom"]).replace("chromosome ", "chr ", 1)
+
     def first_genes(self, most: int) -> list[tuple[str, float]]:
         """The name and probability of the set's first genes."""
         size = min(most, self.row["set_size"])
@@ -154,6 +158,8 @@ class Findings:
     """The strongest first."""
     is_loco: bool
     unit: str
+    genes_key: str | None
+    """Names the annotation in the run's work."""
 
     @property
     def settings(self) -> Row:
@@ -206,17 +212,17 @@ def read_findings(results: Results, record: Record) -> Findings:
         near_misses,
         index.identity["loco"],
         index.unit,
+        index.identity.get("genes"),
     )
 
 
 def _digest(key: str, result: Row, chromosome_index: int, share: int) -> LocusFinding:
-    most_genes = min(max(share, result["locus"]["set_size"]), _SHARES_FOR_A_SET * share)
+    most_genes = max(share, result["locus"]["set_size"])
     genes = {name: result["genes"].get(name, [])[:most_genes] for name in _GENE_COLUMNS}
-    curve = result["details"].get("set_curve", [])[:most_genes]
+    blanks = [""] * len(genes["gene"])
+    genes |= {name: result["genes"].get(name, blanks)[:most_genes] for name in _GENE_NOTES}
     facts = _facts(result) if result["variants"] else LocusFacts()
-    return LocusFinding(
-        key, result["locus"], chromosome_index, genes, curve, facts, _best_pairs(result)
-    )
+    return LocusFinding(key, result["locus"], chromosome_index, genes, facts, _best_pairs(result))
 
 
 def _best_pairs(result: Row) -> list[Row]:

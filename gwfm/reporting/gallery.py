@@ -16,7 +16,7 @@ from gwfm.reporting.figures.scan import Overview, draw_scan
 from gwfm.reporting.figures.style import ReportFigure, house_style
 from gwfm.reporting.figures.traits import LocusPlaces, draw_trait_map
 from gwfm.reporting.findings import Findings
-from gwfm.reporting.sharing import shared_groups
+from gwfm.reporting.sharing import Overlaps
 from gwfm.store.runs.results import Results
 
 TRAIT_MAP = "traits"
@@ -43,7 +43,7 @@ class Drawing:
         return self.figure().as_bytes(file_format, dpi)
 
 
-def run_drawings(results: Results, findings: Findings) -> list[Drawing]:
+def run_drawings(results: Results, findings: Findings, overlaps: Overlaps) -> list[Drawing]:
     """The map of traits, then the strongest loci, with a trait's scan after every few."""
     ranked, chromosomes, rho = [], findings.chromosomes, findings.settings["rho"]
     for rank, locus in enumerate(findings.loci):
@@ -66,7 +66,7 @@ def run_drawings(results: Results, findings: Findings) -> list[Drawing]:
             ranked.append(
                 (_LOCI_FOR_A_SCAN * rank, Drawing(trait.anchor, f"scan-{trait.name}", draw))
             )
-    if len(set((places := _places(findings)).traits)) > 1:
+    if len(set((places := _places(findings, overlaps)).traits)) > 1:
         key = findings.traits[0].key
         draw = partial(_genome, partial(draw_trait_map, places), results, key, chromosomes)
         ranked.append((-1, Drawing(TRAIT_MAP, TRAIT_MAP, draw)))
@@ -94,14 +94,14 @@ def _genome(
     return draw(results.read_overview(trait_key), chromosomes)
 
 
-def _places(findings: Findings) -> LocusPlaces:
+def _places(findings: Findings, overlaps: Overlaps) -> LocusPlaces:
     loci = [locus for locus in findings.loci if locus.is_significant]
-    sharing = {locus.id for group in shared_groups(findings.loci) for locus in group.loci}
+    sharing = {x.id for pair in overlaps.pairs if pair.colocalizes for x in pair.loci}
     return LocusPlaces(
         [locus.trait for locus in loci],
         np.array([locus.chromosome_index for locus in loci]),
         np.array([(locus.row["start"] + locus.row["end"]) // 2 for locus in loci]),
-        np.array([locus.id in sharing for locus in loci]),
+        np.array([(x.id in overlaps.overlapping) + (x.id in sharing) for x in loci]),
     )
 
 

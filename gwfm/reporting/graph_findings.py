@@ -39,6 +39,9 @@ def read_graph_findings(folder: RunFolder, record: Record) -> GraphFindings:
         cause = f"lacks {', '.join(absent)}" if absent else "holds a run that has not finished"
         raise InputError(f"{folder.url} {cause}. Repeat its `gwfm graph` command.")
     frames = {table: read_tsv(folder.read_bytes(f"{table}.tsv")) for table in TABLES}
+    # Earlier releases wrote neither.
+    for column in {"description", "synonyms"}.difference(frames["genes"].columns):
+        frames["genes"][column] = ""
     groups = frames["associations"].groupby(["outcome", "group"])["variant"]
     frames["associations"]["alternatives"] = groups.transform("size") - 1
     graph = nx.read_graphml(io.BytesIO(folder.read_bytes(_GRAPH)))

@@ -21,6 +21,11 @@ _COLOCALIZATION = (
     "coloc applied to the fine-mapped posteriors, and the genes were ranked again with that "
     "evidence."
 )
+_GRAPH_TRANSFORMS = {
+    "none": "Quantitative outcomes were not transformed",
+    "rank-normal": "Each quantitative outcome was regressed on ancestry and the covariates, and its "
+    "residuals were replaced by the normal quantiles of their ranks (a rank-normal transform)",
+}
 
 
 def run_methods(findings: Findings) -> str:
@@ -231,10 +236,14 @@ def graph_methods(record: Record) -> str:
         "apart were grouped, and the best variant of a group was selected if the group's summed "
         "probability exceeded one half."
     )
+    transform = ""
+    if not all(outcome["case"] for outcome in outcomes):
+        transform = _GRAPH_TRANSFORMS[settings["transform"]]
+        transform += " in the tests of effects" * (settings["scoring"] == "paper") + ". "
     return (
         f"We fitted a graphical model of {', '.join([*variables, population])} and {variants} in "
         f"{_range(outcome['people'] for outcome in outcomes)} people with gwfm "
-        f"{record['versions']['gwfm']}, following Abel and Thomas (2011). Haplotype phase was "
-        f"{phase}. Variants were pruned chromosome by chromosome to those linked to an outcome or "
-        f"covariate, and the rest were fitted jointly across the genome. {scoring}"
+        f"{record['versions']['gwfm']}, following Abel and Thomas (2011). {transform}Haplotype "
+        f"phase was {phase}. Variants were pruned chromosome by chromosome to those linked to an "
+        f"outcome or covariate, and the rest were fitted jointly across the genome. {scoring}"
     )

@@ -20,6 +20,7 @@ from gwfm.store.runs.folder import Record
 
 MOST_PAGE_BYTES = 24_000_000
 _MOST_FIGURE_BYTES = 20_000_000
+_SCRIPTS = ("elements", "listing", "gene_search", "gene_export", "gene_tables", "gene_mark", "page")
 
 Draw = Callable[[Sequence[Drawing]], Iterable[bytes]]
 """Gives the drawings as SVG, in order."""
@@ -48,7 +49,8 @@ def embed(draw: Draw, drawings: Sequence[Drawing], most: int | None) -> dict[str
 
 
 def render(template: str, record: Record, url: str, **content: Any) -> bytes:
-    style, script = _asset("report.css"), _asset("report.js")
+    style = _asset("report.css") + _asset("print.css")
+    script = '"use strict";\n' + "".join(_asset(f"scripts/{name}.js") for name in _SCRIPTS)
     policy = (
         f"default-src 'none'; img-src data:; style-src '{_hash(style)}'; "
         f"script-src '{_hash(script)}'; base-uri 'none'; form-action 'none'"

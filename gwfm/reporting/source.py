@@ -9,9 +9,12 @@ from gwfm.reporting.findings import Findings, read_findings
 from gwfm.reporting.gallery import Drawing, run_drawings
 from gwfm.reporting.page import Draw
 from gwfm.reporting.run_page import run_page
+from gwfm.reporting.sharing import find_overlaps
 from gwfm.store.runs.folder import Record, RunFolder
 from gwfm.store.runs.results import Results
 
+# A reader can look through this many traits, and so gets each one's scan and loci.
+_TRAITS_DRAWN_WHOLE, _FIGURES_FOR_A_WHOLE_TRAIT = 120, 4
 _FIGURES_FOR_ANY_RUN = 24
 _TRAITS_FOR_A_FIGURE = 20
 _FIGURES_FOR_A_CIS_RUN, _CIS_TRAITS_FOR_A_FIGURE = 8, 200
@@ -35,21 +38,25 @@ class Source:
 def run_source(folder: RunFolder, record: Record) -> Source:
     results = Results(folder)
     findings = read_findings(results, record)
+    overlaps = find_overlaps(results, findings)
+    drawings = run_drawings(results, findings, overlaps)
     return Source(
-        run_drawings(results, findings),
+        drawings,
         partial(_choose, folder, findings),
-        partial(run_page, results, findings),
+        partial(run_page, results, findings, overlaps, drawings),
         _affordable_figures(findings),
     )
 
 
 def _affordable_figures(findings: Findings) -> int:
     """It grows with the size of the scan, and not with the clock, so that pages can be repeated."""
+    n_traits = len(findings.traits)
+    whole = _FIGURES_FOR_A_WHOLE_TRAIT * n_traits if n_traits <= _TRAITS_DRAWN_WHOLE else 0
     if findings.cis_window is not None:
-        return _FIGURES_FOR_A_CIS_RUN + len(findings.traits) // _CIS_TRAITS_FOR_A_FIGURE
+        return max(whole, _FIGURES_FOR_A_CIS_RUN + n_traits // _CIS_TRAITS_FOR_A_FIGURE)
     tests = sum(int(trait.row["n_tested"]) for trait in findings.traits)
-    earned = len(findings.traits) // _TRAITS_FOR_A_FIGURE + tests // _TESTS_FOR_A_FIGURE
-    return _FIGURES_FOR_ANY_RUN + earned
+    earned = n_traits // _TRAITS_FOR_A_FIGURE + tests // _TESTS_FOR_A_FIGURE
+    return max(whole, _FIGURES_FOR_ANY_RUN + earned)
 
 
 def _choose(

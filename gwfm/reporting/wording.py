@@ -31,7 +31,10 @@ def percent(probability: float) -> str:
         return ">99%"
     if probability < 0.001:
         return "<0.1%"
-    return f"{probability:.1%}" if probability < 0.0995 else f"{probability:.0%}"
+    # Halves go up, as in the page's script. Eight tied genes have exactly 12.5% each.
+    if probability < 0.0995:
+        return f"{math.floor(1000 * probability + 0.5) / 10:.1f}%"
+    return f"{math.floor(100 * probability + 0.5)}%"
 
 
 def level(rho: float) -> str:

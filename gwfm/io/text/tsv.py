@@ -22,7 +22,7 @@ _TEXT_COLUMNS = frozenset(
 _OPTIONAL_TEXT_COLUMNS = frozenset({"identical_to", "mode", "environments"})
 # A spreadsheet runs a cell that starts with one of = + - @, unless an apostrophe comes first.
 # Text that already has apostrophes there gains one more, so that reading can always remove one.
-_FORMULA = r"'*(?:\s*[=+@-].|\s*=)"
+FORMULA = r"'*(?:\s*[=+@-].|\s*=)"
 
 
 def tsv_bytes(frame: pd.DataFrame, header: bool = True) -> bytes:
@@ -67,7 +67,7 @@ def _safe_text(text: pa.Array) -> pa.Array:
     if not pc.any(pc.match_substring_regex(text, "^[\\s'=+@-]|[\t\n\r\"]")).as_py():
         return text
     text = pc.replace_substring_regex(text, "[\t\n\r]", " ")
-    text = pc.replace_substring_regex(text, f"^({_FORMULA})", r"'\1")
+    text = pc.replace_substring_regex(text, f"^({FORMULA})", r"'\1")
     quoted = pc.replace_substring_regex(pc.replace_substring(text, '"', '""'), "^(.+)$", r'"\1"')
     return pc.if_else(pc.match_substring(text, '"'), quoted, text)
 
@@ -84,7 +84,7 @@ def read_tsv(content: bytes) -> pd.DataFrame:
         na_values={name: ["NA"] for name in names if name not in never_missing},
         low_memory=False,
     )
-    escaped = f"^'({_FORMULA})"
+    escaped = f"^'({FORMULA})"
     for name in frame.columns:
         if b"'" in content and pd.api.types.is_string_dtype(frame[name].dropna()):
             frame[name] = frame[name].str.replace(escaped, r"\1", regex=True)

@@ -148,7 +148,7 @@ def _variants(
     for x, heading in ((_GENE_X, "Gene"), (_NAME_X, "Variant")):
         _text(axes, x, _TOP - 0.3, heading, size=NORMAL, weight="bold")
     if findings.is_averaged:
-        _text(axes, _NOTE_X, _TOP - 0.3, "Probability", size=NORMAL, weight="bold")
+        _text(axes, _NOTE_X, _TOP - 0.3, "Chance of the link", size=NORMAL, weight="bold")
     for name, edges in variants.items():
         y, best = rows[name], edges[0]
         for edge in edges:

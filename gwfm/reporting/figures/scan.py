@@ -50,14 +50,18 @@ def draw_scan(trait: TraitFinding, overview: Overview, chromosomes: Sequence[str
     line = -math.log10(row["threshold"])
     highest = 1.08 * max(float(overview["observed"].max()), line)
     if len(overview["position"]):
-        keys = [("significance threshold", style.VERMILION, "_")]
+        keys = [(f"threshold, {wording.p_value(row['threshold'])}", style.VERMILION, "_")]
         for locus in trait.loci[:1]:
             label = "locus, with its likeliest gene" if locus.is_significant else "region given"
             keys.insert(0, (label, style.ACCENT, "o"))
+        if not trait.loci:
+            keys.insert(0, ("best peak", style.INK, "D"))
         heading(figure, MAIN, _HEADINGS, "Manhattan plot", keys)
         genome = GenomeAxis(chromosomes, overview["chromosome"], overview["position"])
         axes = add_axes(figure, MAIN, _DOWN, genome.limits, (0, highest))
         _manhattan(axes, genome, overview, trait.loci)
+        if not trait.loci:
+            _mark_best(axes, genome, overview)
         axes.axhline(line, color=style.VERMILION, **DASHED)
     else:
         write(figure, 4.5, 2.2, "No tested variant has a position.", ha="center")
@@ -87,6 +91,14 @@ def _manhattan(
     x, y = np.reshape(peaks, (-1, 2)).T
     named = name_points(axes, names[:_MOST_LABELS], x, y)
     points(axes, x[:named], y[:named], style.ACCENT, 5.5)
+
+
+def _mark_best(axes: Axes, genome: GenomeAxis, overview: Overview) -> None:
+    best = [overview["neg_log10_p"].argmax()]
+    x = genome.place(overview["chromosome"][best], overview["position"][best])
+    y = overview["neg_log10_p"][best]
+    name_points(axes, [f"p {wording.p_relation(10 ** -float(y[0]))}"], x, y)
+    points(axes, x, y, style.INK, 5.5, "D")
 
 
 def _quantiles(figure: ReportFigure, overview: Overview, highest: float) -> None:

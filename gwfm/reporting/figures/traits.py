@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gwfm.arrays import Flags, Ints
+from gwfm.arrays import Ints
 from gwfm.reporting import wording
 from gwfm.reporting.figures import style
 from gwfm.reporting.figures.genome import GenomeAxis
@@ -15,22 +15,23 @@ from gwfm.reporting.figures.scan import Overview
 
 _ROW = 0.19
 _TOP = 0.95
-_MOST_NAMED = 45
+_MOST_NAMED = 60
 _MOST_STRIPES = 100
 _KEYS = (
-    ("shares no gene", style.CHROMOSOMES[0], "o"),
-    ("shares a gene with another trait's set", style.VERMILION, "D"),
+    ("alone", style.CHROMOSOMES[1], "o"),
+    ("overlaps another trait's locus", style.BLUE, "s"),
+    ("and probably shares its causal variant", style.VERMILION, "D"),
 )
 
 
 @dataclass(frozen=True)
 class LocusPlaces:
-    """The significant loci, the strongest first."""
+    """The significant loci, the strongest first. `kind` is each one's place in the legend."""
 
     traits: list[str]
     chromosome: Ints
     middle: Ints
-    is_shared: Flags
+    kind: Ints
 
 
 def draw_trait_map(
@@ -62,6 +63,7 @@ def draw_trait_map(
     axes.set_yticks(range(len(names)), names, color=style.INK, parse_math=False)
     genome.label(axes)
     y = np.array([rows[trait] for trait in loci.traits])
-    for own, (_, colour, marker) in zip((~loci.is_shared, loci.is_shared), _KEYS, strict=True):
+    for kind, (_, colour, marker) in enumerate(_KEYS):
+        own = loci.kind == kind
         points(axes, x[own], y[own], colour, 6.5 if names else 3.8, marker)
     return figure
