@@ -12,7 +12,7 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 from benchmarks.timing import GWFM, Row, fastest, print_table, timed
-from benchmarks.whole_run import MICE, Panel, run_command, simulated
+from benchmarks.whole_run import MICE, PLANTS, Panel, run_command, simulated
 
 
 def _mouse_traits(folder: Path, count: int) -> Panel:
@@ -37,6 +37,8 @@ def cost_rows(repeats: int = 3) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
         out = Path(name) / "out"
         yield _cost("Mice, HDL", MICE, out, repeats, "--trait", "HDL")
+        yield _cost("Arabidopsis, 107 traits", PLANTS, out, repeats)
+        yield _cost("Mice, 100 traits", _mouse_traits(Path(name) / "few", 100), out, repeats)
         yield _cost("Mice, 300 traits", _mouse_traits(Path(name) / "in", 300), out, repeats)
 
 
@@ -51,7 +53,7 @@ def describe_page(case: str, path: Path) -> Row:
         page.goto(path.as_uri())
         page.wait_for_selector("#genes tbody tr")
         opened = time.perf_counter()
-        page.fill("#genes input", "apo")
+        page.fill("#genes textarea", "apo")
         searched = time.perf_counter()
         return {
             "page": case,

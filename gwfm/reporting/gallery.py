@@ -45,7 +45,8 @@ class Drawing:
 
 def run_drawings(results: Results, findings: Findings, overlaps: Overlaps) -> list[Drawing]:
     """The map of traits, then the strongest loci, with a trait's scan after every few."""
-    ranked, chromosomes, rho = [], findings.chromosomes, findings.settings["rho"]
+    ranked, rho = [], findings.settings["rho"]
+    genome = findings.chromosomes, findings.unit
     for rank, locus in enumerate(findings.loci):
         if locus.has_variants:
             threshold = findings.trait_named[locus.trait].row["threshold"]
@@ -62,13 +63,13 @@ def run_drawings(results: Results, findings: Findings, overlaps: Overlaps) -> li
             ranked.append((rank, Drawing(locus.expression_anchor, title, draw)))
     for rank, trait in enumerate(findings.traits):
         if trait.row["n_tested"]:
-            draw = partial(_genome, partial(draw_scan, trait), results, trait.key, chromosomes)
+            draw = partial(_genome, partial(draw_scan, trait), results, trait.key, *genome)
             ranked.append(
                 (_LOCI_FOR_A_SCAN * rank, Drawing(trait.anchor, f"scan-{trait.name}", draw))
             )
     if len(set((places := _places(findings, overlaps)).traits)) > 1:
         key = findings.traits[0].key
-        draw = partial(_genome, partial(draw_trait_map, places), results, key, chromosomes)
+        draw = partial(_genome, partial(draw_trait_map, places), results, key, *genome)
         ranked.append((-1, Drawing(TRAIT_MAP, TRAIT_MAP, draw)))
     return [drawing for _, drawing in sorted(ranked, key=lambda pair: pair[0])]
 
@@ -86,12 +87,13 @@ def _colocalization(results: Results, key: str) -> ReportFigure:
 
 
 def _genome(
-    draw: Callable[[Overview, list[str]], ReportFigure],
+    draw: Callable[[Overview, list[str], str], ReportFigure],
     results: Results,
     trait_key: str,
     chromosomes: list[str],
+    unit: str,
 ) -> ReportFigure:
-    return draw(results.read_overview(trait_key), chromosomes)
+    return draw(results.read_overview(trait_key), chromosomes, unit)
 
 
 def _places(findings: Findings, overlaps: Overlaps) -> LocusPlaces:

@@ -23,8 +23,8 @@ _COLOCALIZATION = (
 )
 _GRAPH_TRANSFORMS = {
     "none": "Quantitative outcomes were not transformed",
-    "rank-normal": "Each quantitative outcome was regressed on ancestry and the covariates, and its "
-    "residuals were replaced by the normal quantiles of their ranks (a rank-normal transform)",
+    "rank-normal": "Each quantitative outcome was regressed on ancestry and the covariates, and "
+    "its residuals were replaced by the normal quantiles of their ranks (a rank-normal transform)",
 }
 
 

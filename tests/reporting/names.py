@@ -2,3 +2,4 @@
 
 HOSTILE_TRAIT = "../<img src=x onerror=alert(1)>$\\oops$'"
 HOSTILE_GENE = "</script><b>$_$&lt;"
+FORMULA = '=HYPERLINK("x", "y")'

@@ -1,3 +1,4 @@
+import io
 from itertools import combinations
 from unittest import mock
 from xml.etree import ElementTree
@@ -5,6 +6,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from hypothesis import example, given, strategies as st
+from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.text import Text
@@ -13,12 +15,14 @@ from scipy.optimize import isotonic_regression
 import gwfm
 from gwfm.lmm.overview import neg_log10_p, quantiles, visible_variants
 from gwfm.pipeline.report.api import open_source
+from gwfm.reporting.figures import layout
 from gwfm.reporting.figures.graph import draw_graph
 from gwfm.reporting.figures.labels import lanes, spread
 from gwfm.reporting.figures.layout import new_figure
 from gwfm.reporting.figures.locus import draw_locus
 from gwfm.reporting.figures.scan import draw_scan
 from gwfm.reporting.figures.style import house_style
+from gwfm.reporting.figures.svg import compact
 from gwfm.reporting.findings import read_findings
 from gwfm.reporting.graph_findings import GraphFindings
 from gwfm.store.runs.folder import RunFolder
@@ -111,7 +115,7 @@ def test_ten_million_variants_on_thousands_of_scaffolds_give_a_small_legible_sca
         "observed": observed,
     }
     names = [f"NW_0{index:08}.1" for index in range(4020)]
-    figure = draw_scan(stored[0].traits[-1], overview, names)
+    figure = draw_scan(stored[0].traits[-1], overview, names, "bp")
     assert_legible(figure)
     assert len(figure.as_bytes("svg", 150)) < 300_000
 
@@ -119,13 +123,49 @@ def test_ten_million_variants_on_thousands_of_scaffolds_give_a_small_legible_sca
 @given(st.text(st.characters(exclude_categories=()), min_size=1, max_size=30).filter(str.strip))
 @example('</text><script>alert(1)</script>]]><!--&amp;"%s')
 @example("a\x00\x0b\ud800\uffff\u202e体重 $x^$")
+@example('a x="1.23456 M" b>')
 def test_any_name_stays_text_in_a_well_formed_file(name):
     with house_style():
         figure = new_figure(1, "title", name)
-    root = ElementTree.fromstring(figure.as_bytes("svg", 72))
+    root = ElementTree.fromstring(compact(figure.as_bytes("svg", 72)))
     printable = "".join(letter if letter.isprintable() else " " for letter in name)
     assert [text.text for text in root.iterfind(".//{*}text")] == ["title", printable]
     assert root.find(".//{*}script") is None
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda axes: None,
+        lambda axes: axes.set_yticks([1, 2], ["one", "two"], color="red"),
+        lambda axes: axes.set(ylim=(0.1, 99), yscale="log"),
+        lambda axes: axes.tick_params(labelsize=14),
+    ],
+)
+def test_quick_axes_draw_what_matplotlibs_own_do(finished, monkeypatch, change):
+    def drawn():
+        (figure,) = gwfm.figures(finished, trait="noise").values()
+        with house_style():
+            change(figure.axes[0])
+        return figure.as_bytes("png", 60)
+
+    quick = drawn()
+    monkeypatch.setattr(layout, "QuickAxes", Axes)
+    assert drawn() == quick
+
+
+def test_dots_in_svg_lie_where_matplotlib_puts_its_own(style):
+    figure, own = new_figure(2, "", ""), io.BytesIO()
+    axes = layout.add_axes(figure, (1, 9), (0.5, 1.5), (0, 10), (0, 1))
+    layout.points(axes, [1, 4, 7], [0.2, np.nan, 0.9], "#0072b2", 5)
+    figure.savefig(own, format="svg")
+    uses = ElementTree.fromstring(own.getvalue()).iterfind(".//{*}use")
+    paths = ElementTree.fromstring(figure.as_bytes("svg", 72)).iterfind(".//{*}path")
+    (dots,) = (path for path in paths if "#0072b2" in path.get("style"))
+    assert "stroke-width: 5; stroke-linecap: round" in dots.get("style")
+    assert dots.get("d") == "".join(
+        f"M{float(use.get('x')):.2f} {float(use.get('y')):.2f}h.01" for use in uses
+    )
 
 
 def test_the_api_gives_figures_that_a_notebook_shows_and_a_user_can_change(finished):

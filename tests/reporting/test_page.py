@@ -35,7 +35,7 @@ def test_the_answer_names_each_locus_its_first_gene_and_its_set(finished):
         assert locus.locus in text
         assert re.search(rf"{re.escape(first['gene'])} (first:|\()", text)
         assert f"of the {locus.n_genes} genes here" in text
-    assert HOSTILE_GENE in text.split("1 group of loci whose sets share genes")[1]
+    assert HOSTILE_GENE in text.split("1 pair of loci that overlap")[1]
 
 
 def test_the_policy_allows_only_the_pages_own_script_style_and_images(finished):
@@ -53,7 +53,7 @@ def test_rebuilding_gives_the_page_that_the_run_wrote(finished, tmp_path):
 def test_a_trait_with_no_locus_says_so_and_shows_its_scan(run_with):
     out = run_with(trait="noise")
     assert "No significant locus for noise" in words(out)
-    assert "The strongest variant, on chromosome" in words(out)
+    assert "Its best peak, on chromosome" in words(out)
     assert "was fine-mapped" not in words(out)
     assert n_figures(out) == 1
 
@@ -152,7 +152,7 @@ def test_the_command_shown_for_a_missing_figure_draws_it(copy, cli):
 
 
 def test_a_fault_in_the_report_does_not_fail_the_run(copy, monkeypatch):
-    monkeypatch.setattr(run_page, "shared_groups", lambda loci: 1 / 0)
+    monkeypatch.setattr(run_page, "best_peaks", lambda *_: 1 / 0)
     gwfm.merge(copy, copy)
     assert json.loads((copy / "run.json").read_text())["state"] == "complete"
     assert "the report could not be made: ZeroDivisionError" in (copy / "run.log").read_text()

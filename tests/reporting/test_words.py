@@ -4,7 +4,7 @@ import pytest
 
 from gwfm.reporting import verdicts, wording
 from gwfm.reporting.findings import LocusFacts, LocusFinding, TraitFinding
-from gwfm.reporting.sharing import shared_groups
+from gwfm.reporting.sharing import LocusPair, _stronger_overlapping
 
 TRAIT = TraitFinding("", {"trait": "t", "n_samples": 500, "threshold": 1e-6})
 SETTINGS = {"candidate_genes": None}
@@ -16,7 +16,7 @@ def locus(probabilities=(0.8, 0.1, 0.06), names="ABC", facts=(), **changes):
     row |= {"set_size": 3, "set_probability": 0.96, **changes}
     genes = {"gene": list(names), "gene_id": list(names), "probability": list(probabilities)}
     return LocusFinding(
-        "", row, 0, genes, [], replace(LocusFacts(lead_minor_frequency=0.3), **dict(facts))
+        "", row, 0, genes, replace(LocusFacts(lead_minor_frequency=0.3), **dict(facts))
     )
 
 
@@ -27,6 +27,7 @@ def locus(probabilities=(0.8, 0.1, 0.06), names="ABC", facts=(), **changes):
         (wording.percent(1e-9), "<0.1%"),
         (wording.percent(0.0997), "10%"),
         (wording.percent(0.084), "8.4%"),
+        (wording.percent(0.125), "13%"),
         (wording.level(0.995), "99.5%"),
         (wording.p_value(9.99e-8), "1.0\u00d710⁻⁷"),
         (wording.p_relation(1e-300), "< 10⁻³⁰⁰"),
@@ -80,16 +81,24 @@ def test_each_limit_appears_only_when_it_applies(example, titles):
     assert [limit.title for limit in verdicts.locus_limits(example, TRAIT)] == titles
 
 
-def test_loci_are_grouped_by_the_genes_of_their_sets_and_not_chained():
+def test_loci_pair_by_overlap_and_not_by_a_gene_or_a_chain():
     loci = [
-        locus(trait="first", names="ABC"),
-        locus(trait="second", names="BAD"),
-        locus(trait="third", names="EFD"),
-        locus(trait="outside its set", names="GAB", set_size=1),
-        locus(trait="no signal", adjusted_p=None),
-        *[locus(trait="one trait twice", names="XYZ")] * 2,
+        locus(trait="first"),
+        locus(trait="second", start=200, end=300, names="DEF"),
+        locus(trait="third", start=250, end=400),
+        locus(trait="third", start=390, end=500),
+        replace(locus(trait="another chromosome"), chromosome_index=1),
     ]
-    groups = shared_groups(loci)
-    traits = [[each.trait for each in group.loci] for group in groups]
-    assert traits == [["first", "second"], ["second", "third"]]
-    assert [dict(group.genes) for group in groups] == [{"A": 0.45, "B": 0.45}, {"D": 0.06}]
+    assert {rank: list(own) for rank, own in _stronger_overlapping(loci)} == {1: [0], 2: [1]}
+
+
+def test_a_pair_names_only_genes_that_are_likely_in_both():
+    pair = LocusPair((locus((0.9, 0.06, 0.03)), locus((0.9, 0.09, 0.003), "CBA")), 0.1)
+    assert (pair.genes, pair.verdict) == (["B", "C"], "Cannot tell")
+
+
+@pytest.mark.parametrize(("start", "word"), [(140, "overlap"), (160, "apart")])
+def test_the_loci_of_a_cross_are_compared_by_their_intervals(start, word):
+    first = locus(lod=9, interval_start=110, interval_end=150)
+    second = locus(lod=9, interval_start=start, interval_end=190)
+    assert LocusPair((first, second), None).verdict.endswith(word)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from gwfm.reporting import wording
+from gwfm.reporting.figures.genome import position_axis
 from gwfm.reporting.figures.labels import plain
 from gwfm.reporting.figures.layout import (
     MAIN,
@@ -15,7 +16,6 @@ from gwfm.reporting.figures.layout import (
     x_axis,
     y_axis,
 )
-from gwfm.reporting.figures.locus import position_axis
 from gwfm.reporting.figures.style import ACCENT, GREY, VERMILION, ReportFigure
 from gwfm.store.runs.results import Row
 

@@ -1,5 +1,6 @@
 """Chromosomes laid end to end."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -16,6 +17,17 @@ _GAPS = 0.06
 _NARROWEST_NAMED = 0.004
 
 
+def position_axis(axes: Axes, chrom: str, unit: str) -> None:
+    start, end = axes.get_xlim()
+    size = 1e6
+    if unit == "bp":
+        unit, size = ("Mb", 1e6) if end - start > 5000 else ("bp", 1)
+    x_axis(axes, f"Position on {plain(wording.chromosome(chrom), 60)} ({unit})", 9)
+    step = np.diff(axes.xaxis.get_majorticklocs())[0]
+    digits = max(0, -math.floor(math.log10(step / size) + 1e-9))
+    axes.xaxis.set_major_formatter(lambda x, _: f"{x / size:,.{digits}f}" if x >= 0 else "")
+
+
 class GenomeAxis:
     """Each chromosome spans the positions that are given for it, and one with none is left out."""
 
@@ -30,16 +42,21 @@ class GenomeAxis:
         lengths = (last - first + 1)[self.present]
         gap = _GAPS * lengths.sum() / max(len(lengths), 6)
         self.ends = np.cumsum(lengths + gap)
+        if len(lengths) == 1:
+            self.ends = last[self.present] + 1
         self.starts = self.ends - lengths
-        self.limits = (0.0, float(self.ends[-1] + gap))
+        self.limits = (float(self.starts[0] - gap), float(self.ends[-1] + gap))
         self._shift = np.zeros(len(names))
         self._shift[self.present] = self.starts - first[self.present]
 
     def place(self, chromosome: ArrayLike, position: ArrayLike) -> Floats:
         return np.asarray(self._shift[np.asarray(chromosome, np.intp)] + np.asarray(position))
 
-    def label(self, axes: Axes) -> None:
-        """A name that would touch the one before it is left out."""
+    def label(self, axes: Axes, unit: str) -> None:
+        """A name that would touch the one before it is left out. One chromosome has positions."""
+        if len(self.present) == 1:
+            position_axis(axes, self.names[self.present[0]], unit)
+            return
         widths, scale = self.ends - self.starts, self.limits[1] / inches_of(axes)[0]
         ticks, free_from = {}, -np.inf
         for index in np.flatnonzero(widths >= min(_NARROWEST_NAMED * self.limits[1], widths.max())):

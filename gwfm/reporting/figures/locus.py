@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from gwfm.arrays import Floats
 from gwfm.reporting import wording
 from gwfm.reporting.figures import style
+from gwfm.reporting.figures.genome import position_axis
 from gwfm.reporting.figures.labels import lanes, name_points, plain
 from gwfm.reporting.figures.layout import (
     DASHED,
@@ -48,16 +49,15 @@ def draw_locus(result: Row, extent: Span, threshold: float, rho: float) -> Repor
         for table in ("variants", "genes")
     )
     place = wording.place(locus)
-    figure = new_figure(7.1, f"{plain(locus['trait'], 40)}: {place}", _subtitle(locus, threshold))
+    title, has_genes = f"{plain(locus['trait'], 40)}: {place}", len(genes["gene"]) > 0
+    figure = new_figure(7.1 if has_genes else 4.5, title, _subtitle(locus, threshold))
     _association(figure, extent, variants, locus["lead_variant"], threshold)
-    _variant_probabilities(figure, extent, variants, "founder_effects" in result)
-    heading(figure, MAIN, 4.26, "Which gene is causal", _SET_KEYS)
-    track = add_axes(figure, MAIN, (6.15, 6.57), extent, (_LANES - 0.1, -0.3))
-    position_axis(track, locus["chrom"], locus.get("unit", "bp"))
-    if len(genes["gene"]):
-        _genes(figure, track, genes, locus["chrom"])
-    else:
-        write(figure, 4.5, 5.3, "No gene is assigned to the variants of this locus.", ha="center")
+    lowest = _variant_probabilities(figure, extent, variants, "founder_effects" in result)
+    if has_genes:
+        heading(figure, MAIN, 4.26, "Which gene is causal", _SET_KEYS)
+        lowest = add_axes(figure, MAIN, (6.15, 6.57), extent, (_LANES - 0.1, -0.3))
+        _genes(figure, lowest, genes, locus["chrom"])
+    position_axis(lowest, locus["chrom"], locus.get("unit", "bp"))
     _signal_count(figure, np.array(details["signal_count_probability"]))
     if locus["set_size"]:
         _set_curve(figure, np.array(details["set_curve"]), locus["set_size"], rho)
@@ -109,7 +109,7 @@ def _probability_axes(figure: ReportFigure, down: Span, extent: Span, probabilit
 
 def _variant_probabilities(
     figure: ReportFigure, extent: Span, variants: Columns, is_cross: bool
-) -> None:
+) -> Axes:
     position, probability = variants["position"], variants["probability"]
     axes = _probability_axes(figure, (3.0, 3.95), extent, probability)
     signal = np.minimum(variants["signal"], len(style.SIGNALS))
@@ -124,6 +124,7 @@ def _variant_probabilities(
         keys.append((f"{index}+" if is_pooled else str(index or "other"), colour, marker))
     title = "Where the causal variant lies" if is_cross else "Which variant is causal"
     heading(figure, MAIN, 2.81, title, [("Signal", INK, ""), *sorted(keys)])
+    return axes
 
 
 def _genes(figure: ReportFigure, track: Axes, genes: Columns, chrom: str) -> None:
@@ -156,17 +157,6 @@ def _genes(figure: ReportFigure, track: Axes, genes: Columns, chrom: str) -> Non
     x, y = middle[rows], np.where(in_view, probability, np.nan)[rows]
     named = name_points(axes, [plain(name, 20) for name in genes["gene"][rows]], x, y, notes)
     points(axes, x[:named], y[:named], INK, 3.2)
-
-
-def position_axis(axes: Axes, chrom: str, unit: str) -> None:
-    start, end = axes.get_xlim()
-    size = 1e6
-    if unit == "bp":
-        unit, size = ("Mb", 1e6) if end - start > 5000 else ("bp", 1)
-    x_axis(axes, f"Position on {plain(wording.chromosome(chrom), 60)} ({unit})", 9)
-    step = np.diff(axes.xaxis.get_majorticklocs())[0]
-    digits = max(0, -math.floor(math.log10(step / size) + 1e-9))
-    axes.xaxis.set_major_formatter(lambda x, _: f"{x / size:,.{digits}f}" if x >= 0 else "")
 
 
 def _signal_count(figure: ReportFigure, probability: Floats) -> None:

@@ -35,17 +35,20 @@ _MOST_LABELS = 12
 Overview = dict[str, NDArray[Any]]
 
 
-def draw_scan(trait: TraitFinding, overview: Overview, chromosomes: Sequence[str]) -> ReportFigure:
+def draw_scan(
+    trait: TraitFinding, overview: Overview, chromosomes: Sequence[str], unit: str
+) -> ReportFigure:
     """`overview` has at least one tested variant."""
     row = trait.row
-    scope, facts = "the genome-wide scan", f"inflation {row['inflation']:.2f}"
+    scope, facts = "the genome-wide scan", f"Inflation {wording.number(row['inflation'], 2)}"
     if "q_value" in row:
         scope, facts = "the scan in cis", f"q {wording.p_relation(row['q_value'])}"
+    if not wording.is_missing(row["heritability"]):
+        facts = f"Heritability {row['heritability']:.2f}. {facts}"
     figure = new_figure(
         3.85,
         f"{plain(trait.name, 60)}: {scope}",
-        f"{wording.count(row['n_tested'], 'variant')} in {row['n_samples']:,} samples. "
-        f"Heritability {row['heritability']:.2f}, {facts}.",
+        f"{wording.count(row['n_tested'], 'variant')} in {row['n_samples']:,} samples. {facts}.",
     )
     line = -math.log10(row["threshold"])
     highest = 1.08 * max(float(overview["observed"].max()), line)
@@ -59,6 +62,7 @@ def draw_scan(trait: TraitFinding, overview: Overview, chromosomes: Sequence[str
         heading(figure, MAIN, _HEADINGS, "Manhattan plot", keys)
         genome = GenomeAxis(chromosomes, overview["chromosome"], overview["position"])
         axes = add_axes(figure, MAIN, _DOWN, genome.limits, (0, highest))
+        genome.label(axes, unit)
         _manhattan(axes, genome, overview, trait.loci)
         if not trait.loci:
             _mark_best(axes, genome, overview)
@@ -75,18 +79,20 @@ def _manhattan(
     chromosome, position = overview["chromosome"], overview["position"]
     x, y = genome.place(chromosome, position), overview["neg_log10_p"]
     y_axis(axes, NEG_LOG10_P)
-    genome.label(axes)
     odd = np.searchsorted(genome.present, chromosome) % 2
     for parity, colour in enumerate(style.CHROMOSOMES):
         points(axes, x[odd == parity], y[odd == parity], colour, 3.2)
     in_locus, names, peaks = np.zeros(len(x), bool), [], []
     for locus in loci:
         index, start, end = locus.chromosome_index, locus.row["start"], locus.row["end"]
-        in_locus |= (chromosome == index) & (position >= start) & (position <= end)
+        own = (chromosome == index) & (position >= start) & (position <= end)
+        in_locus |= own
         for gene, probability in locus.first_genes(1) if locus.is_significant else ():
             names.append(f"{plain(gene, 20)} {wording.percent(probability)}")
             lead = float(genome.place(index, locus.row["lead_position"]))
-            peaks.append((lead, locus.facts.lead_strength))
+            # In a cross the lead's p is refitted, and can lie far above the scan.
+            strength = locus.facts.lead_strength
+            peaks.append((lead, min(strength, y[own].max()) if own.any() else strength))
     points(axes, x[in_locus], y[in_locus], style.ACCENT, 3.8)
     x, y = np.reshape(peaks, (-1, 2)).T
     named = name_points(axes, names[:_MOST_LABELS], x, y)

@@ -35,7 +35,7 @@ class LocusPlaces:
 
 
 def draw_trait_map(
-    loci: LocusPlaces, outline: Overview, chromosomes: Sequence[str]
+    loci: LocusPlaces, outline: Overview, chromosomes: Sequence[str], unit: str
 ) -> style.ReportFigure:
     """A row for each trait with a locus. `outline` is any trait's scan."""
     on = np.append(outline["chromosome"], loci.chromosome)
@@ -55,13 +55,13 @@ def draw_trait_map(
     )
     across = 0.3 + max((text_width(name, style.SMALL) for name in names), default=0.45), SIDE[1]
     axes = add_axes(figure, across, (_TOP, bottom), genome.limits, (len(rows) - 0.5, -0.5))
-    heading(figure, across, _TOP - 0.17, "", _KEYS)
+    heading(figure, across, _TOP - 0.17, "", [_KEYS[kind] for kind in np.unique(loci.kind)])
     widest = np.argsort(genome.starts - genome.ends)[:_MOST_STRIPES]
     stripes = list(zip(genome.starts[widest], (genome.ends - genome.starts)[widest], strict=True))
     axes.broken_barh(stripes, (-0.5, len(rows)), color="#f1f4f6", zorder=0)
     y_axis(axes, "" if names else "One row a trait")
     axes.set_yticks(range(len(names)), names, color=style.INK, parse_math=False)
-    genome.label(axes)
+    genome.label(axes, unit)
     y = np.array([rows[trait] for trait in loci.traits])
     for kind, (_, colour, marker) in enumerate(_KEYS):
         own = loci.kind == kind

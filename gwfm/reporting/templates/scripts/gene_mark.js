@@ -17,7 +17,7 @@ function markGene(card, locus, row, axis) {
   ];
   const line = make("p", { className: "marked", tabIndex: -1 });
   const clear = button("Clear the mark", () => (location.hash = `${locus.anchor}/`));
-  line.append(make("span", {}, make("b", {}, gene.gene), `: ${facts.join(", ")}.`), clear);
+  line.append(make("span", {}, make("b", {}, gene.gene), ` for ${locus.trait} on ${locus.place}: ${facts.join(", ")}.`), clear);
   card.querySelector(".locus-figure").prepend(line);
   const picture = card.querySelector(".locus-figure .picture");
   if (picture && isInView) drawMarker(picture, gene, locus.extent, axis);
