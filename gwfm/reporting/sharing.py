@@ -18,8 +18,8 @@ _MOST_PAIRS = 500
 # meeting in so short a stretch is itself evidence.
 _NARROWEST_WINDOW = 2_000_000
 _COLOCALIZED = 0.8
-# The prior is 9%, so only a much lower probability is evidence against sharing.
-_APART = 0.02
+# The prior is 9%, so only a lower probability is evidence against sharing.
+_APART = 0.05
 _NOTABLE_GENE = 0.02
 
 
@@ -52,7 +52,7 @@ class LocusPair:
         if (self.probability or 0) > 0.5:
             return "Perhaps one variant"
         if self.probability is not None and self.probability < _APART:
-            return "Different variants"
+            return "Probably different"
         return "Cannot tell"
 
     @property

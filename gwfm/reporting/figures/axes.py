@@ -41,11 +41,13 @@ class _OneTick(Axis):
         places, formatter = list(self.get_majorticklocs()), self.get_major_formatter()
         labels = formatter.format_ticks(places)
         has_minor_ticks = not isinstance(self.get_minor_locator(), NullLocator)
-        if len(self.majorTicks) > 1 or has_minor_ticks or formatter.get_offset():
+        ticks = self.majorTicks
+        self.set_clip_path(self.axes.patch)
+        if len(ticks) > 1 or has_minor_ticks or formatter.get_offset():
             super().draw(renderer)
             return
         low, high = sorted(self.get_view_interval())
-        tick, slack = self.majorTicks[0], _ROUNDING * (high - low)
+        tick, slack = ticks[0], _ROUNDING * (high - low)
         for place, label in zip(places, labels, strict=True):
             if low - slack <= place <= high + slack:
                 tick.update_position(place)

@@ -17,6 +17,6 @@ def test_overlapping_loci_are_listed_and_only_one_variant_colocalises(visit, des
     )
     assert set(pairs) == overlapping and len(pairs) == 3
     assert pairs[0] == {"first", "twin"}
-    assert column(table, "Verdict") == ["Probably one variant", *["Different variants"] * 2]
+    assert column(table, "Verdict") == ["Probably one variant", *["Probably different"] * 2]
     assert column(table, "Likely genes of both")[0].startswith("Top")
     assert all(text.startswith("chr 1, ") for text in column(table, "Overlap"))
