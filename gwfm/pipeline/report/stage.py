@@ -15,7 +15,7 @@ from gwfm.store.runs.folder import REPORT, Record, RunFolder
 log = logging.getLogger(__name__)
 
 GRAPH_FIGURE = "graph.png"
-_SECONDS_A_FIGURE = 0.15
+_SECONDS_A_FIGURE = 0.08
 # Twice a screen's, for dense clouds of points.
 _PAGE_DPI = 150
 # A page is full after a few hundred, and the rest are then not drawn.
