@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gwfm.arrays import Flags, Ints
+from gwfm.arrays import Ints
 from gwfm.reporting import wording
 from gwfm.reporting.figures import style
 from gwfm.reporting.figures.genome import GenomeAxis
@@ -15,26 +15,27 @@ from gwfm.reporting.figures.scan import Overview
 
 _ROW = 0.19
 _TOP = 0.95
-_MOST_NAMED = 45
+_MOST_NAMED = 60
 _MOST_STRIPES = 100
 _KEYS = (
-    ("shares no gene", style.CHROMOSOMES[0], "o"),
-    ("shares a gene with another trait's set", style.VERMILION, "D"),
+    ("alone", style.CHROMOSOMES[1], "o"),
+    ("overlaps another trait's locus", style.BLUE, "s"),
+    ("and probably shares its causal variant", style.VERMILION, "D"),
 )
 
 
 @dataclass(frozen=True)
 class LocusPlaces:
-    """The significant loci, the strongest first."""
+    """The significant loci, the strongest first. `kind` is each one's place in the legend."""
 
     traits: list[str]
     chromosome: Ints
     middle: Ints
-    is_shared: Flags
+    kind: Ints
 
 
 def draw_trait_map(
-    loci: LocusPlaces, outline: Overview, chromosomes: Sequence[str]
+    loci: LocusPlaces, outline: Overview, chromosomes: Sequence[str], unit: str
 ) -> style.ReportFigure:
     """A row for each trait with a locus. `outline` is any trait's scan."""
     on = np.append(outline["chromosome"], loci.chromosome)
@@ -54,14 +55,15 @@ def draw_trait_map(
     )
     across = 0.3 + max((text_width(name, style.SMALL) for name in names), default=0.45), SIDE[1]
     axes = add_axes(figure, across, (_TOP, bottom), genome.limits, (len(rows) - 0.5, -0.5))
-    heading(figure, across, _TOP - 0.17, "", _KEYS)
+    heading(figure, across, _TOP - 0.17, "", [_KEYS[kind] for kind in np.unique(loci.kind)])
     widest = np.argsort(genome.starts - genome.ends)[:_MOST_STRIPES]
     stripes = list(zip(genome.starts[widest], (genome.ends - genome.starts)[widest], strict=True))
     axes.broken_barh(stripes, (-0.5, len(rows)), color="#f1f4f6", zorder=0)
     y_axis(axes, "" if names else "One row a trait")
     axes.set_yticks(range(len(names)), names, color=style.INK, parse_math=False)
-    genome.label(axes)
+    genome.label(axes, unit)
     y = np.array([rows[trait] for trait in loci.traits])
-    for own, (_, colour, marker) in zip((~loci.is_shared, loci.is_shared), _KEYS, strict=True):
+    for kind, (_, colour, marker) in enumerate(_KEYS):
+        own = loci.kind == kind
         points(axes, x[own], y[own], colour, 6.5 if names else 3.8, marker)
     return figure
