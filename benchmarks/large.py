@@ -29,7 +29,7 @@ def _study(out: Path, kind: str, n: int, m: int, traits: Traits) -> Path:
     folder = out / f"{kind}-{n}-{m}-{len(traits.loci)}"
     if not (folder / "truth.tsv").exists():
         folder.mkdir(parents=True, exist_ok=True)
-        write_study(folder, kind, n, m, traits)
+        write_study(folder, kind, n, m, traits, seed=7)
     return folder
 
 

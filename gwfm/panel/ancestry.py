@@ -14,6 +14,7 @@ _POWER_STEPS = 2
 _TYPICAL_H = 0.4
 # No sample is taken to be sure of its genotype.
 _PULL_TO_THE_MEAN = 0.05
+_MATCHING_STEPS = 3
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,17 @@ class Ancestry:
         heterozygous = np.minimum(heterozygous, 2 * np.minimum(frequency, 1 - frequency))
         halves = heterozygous / 2
         return np.maximum([1 - frequency - halves, heterozygous, frequency - halves], 0)
+
+    @staticmethod
+    def matched(shares: Floats, own_shares: Floats) -> Floats:
+        """`genotype_shares`, scaled so that each genotype is as common as it was seen to be.
+
+        A frequency cannot be predicted below 0, so a rare allele gets far too many homozygotes.
+        """
+        for _ in range(_MATCHING_STEPS):
+            shares = shares * (own_shares.T / (shares.mean(axis=2) + 1e-30))[:, :, None]
+            shares /= shares.sum(axis=0)
+        return shares
 
     @property
     def _predicted(self) -> Floats:

@@ -136,6 +136,9 @@ class Examiner:
         samples = model.basis.samples[model.present]
         residuals = model.sample_residuals.astype(float)
         shares = self.ancestry.genotype_shares(fill_missing(dosages)[0], samples, own_shares)
+        # The other modes can rest on the rare homozygotes alone. For the additive one, too many of
+        # them only make the tail heavier, which is the safe side.
+        shares[:, modes > 0] = Ancestry.matched(shares[:, modes > 0], own_shares[modes > 0])
         codes = fill_missing(coded(dosages, *CODINGS[modes].T[:, :, None]))[0][:, samples]
         factors = discount(codes, shares, LEVELS[modes], residuals)
         if (doubt := tagging_doubt(self.explained)) > 0:

@@ -80,7 +80,8 @@ def test_an_excess_gives_the_scores_of_the_wider_covariance():
     sigma = TraitModel.of(trait, 0.3).sigma
     model = TraitModel.of(RotatedTrait(**{**vars(trait), "excess": 0.4 * sigma**2}), 0.3)
     values, vectors = np.linalg.eigh(naive.covariance(naive.kinship(dosages[::5]), 0.3))
-    p = naive.projection((vectors * np.maximum(values, 0.7 + 0.4)) @ vectors.T, 1, ones)
+    genetic = np.maximum(values - 0.7, 0.4)
+    p = naive.projection((vectors * (0.7 + 1.1 * genetic)) @ vectors.T, 1, ones)
     expected = dosages @ p @ y / np.sqrt(np.vecdot(dosages @ p, dosages)) / sigma
     rows = model.whiten(centred(dosages, everyone))[0]
     assert_allclose(rows @ model.residual, expected, atol=2e-3)

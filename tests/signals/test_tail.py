@@ -3,6 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
+from gwfm.panel.ancestry import Ancestry
 from gwfm.signals.tail import discount, overlap, rough_discount
 
 ADDITIVE = np.arange(3.0)
@@ -64,3 +65,23 @@ def test_overlap_is_the_sandwich_variance_over_the_nominal_one():
     few = np.arange(5000) < 50
     assert overlap(contrast[None], residuals)[0] == pytest.approx(1, abs=0.1)
     assert overlap(few[None] * 1.0, residuals * few)[0] == pytest.approx(100)
+
+
+def test_a_few_homozygous_cases_in_one_family_get_a_binomial_tail():
+    """Four of 15 homozygotes are among 1% of cases: p is 1e-5, where a normal tail has 1e-23."""
+    rng, n = np.random.default_rng(3), 20_000
+    family = np.arange(n) % 40
+    markers = rng.binomial(2, rng.beta(2, 2, (300, 40))[:, family]).astype(np.float32)
+    markers = (markers - markers.mean(axis=1, keepdims=True)) / markers.std(axis=1, keepdims=True)
+    dosages = rng.binomial(1, np.where(family < 4, 0.4, 0.001))[None].astype(np.float32)
+    homozygous = np.flatnonzero(family < 4)[:15]
+    dosages[0, homozygous] = 2
+    cases = (rng.random(n) < 0.01).astype(float)
+    cases[homozygous] = np.arange(15) < 4
+    own = np.bincount(dosages[0].astype(int))[None] / n
+    shares = Ancestry.of(markers, np.arange(n)).genotype_shares(dosages, np.arange(n), own)
+    shares, codes = Ancestry.matched(shares, own), (dosages == 2).astype(float)
+    factor = discount(codes, shares, np.array([[0.0, 0, 1]]), cases - cases.mean())[0]
+    square = n * np.corrcoef(codes[0], cases)[0, 1] ** 2
+    assert shares[2].sum() == pytest.approx(15, rel=0.05)
+    assert 1e-6 < stats.chi2.sf(square * factor, 1) < 1e-3

@@ -17,6 +17,7 @@ from gwfm.pipeline.core.batches import grouped
 from gwfm.pipeline.core.stages import Stages
 from gwfm.pipeline.core.work import content_key, missing
 from gwfm.pipeline.run.loci import merged
+from gwfm.pipeline.run.near_misses import CLOSE
 from gwfm.pipeline.run.search import Search, read_searches, search_items, store_findings
 from gwfm.pipeline.run.workspace import Trait
 from gwfm.pipeline.statistics.evidence import (
@@ -199,7 +200,7 @@ class _Genome:
                 "position": int(self.positions[row]),
                 "variant": self._name(row),
                 "p": float(p_value(score_log_p(self.z[row], self.df))),
-                "reason": "it echoes a stronger signal" if is_echo else "below the threshold",
+                "reason": "it echoes a stronger signal" if is_echo else CLOSE,
             }
 
     def _name(self, row: int) -> str:
