@@ -22,14 +22,15 @@ from gwfm.simulation.scoring import match_causal
 
 _SAMPLES, _VARIANTS = 50_000, 20_000
 _NULLS, _RARE_NULLS, _WITH_LOCI, _LOCI = 300, 100, 50, 3
+_UNTUNED_SEED = 7
 _ONE_TRAIT = Traits([4], [False], strength=400)
 
 
-def _study(out: Path, kind: str, n: int, m: int, traits: Traits) -> Path:
+def _study(out: Path, kind: str, n: int, m: int, traits: Traits, seed: int = 1) -> Path:
     folder = out / f"{kind}-{n}-{m}-{len(traits.loci)}"
     if not (folder / "truth.tsv").exists():
         folder.mkdir(parents=True, exist_ok=True)
-        write_study(folder, kind, n, m, traits, seed=7)
+        write_study(folder, kind, n, m, traits, seed)
     return folder
 
 
@@ -43,7 +44,8 @@ def _run(folder: Path, *options: object) -> Timing:
 def _accuracy(out: Path, kind: str, n: int, m: int, *options: object) -> Row:
     nulls = _NULLS + _RARE_NULLS
     rare = [_NULLS <= number < nulls for number in range(nulls + _WITH_LOCI)]
-    folder = _study(out, kind, n, m, Traits([0] * nulls + [_LOCI] * _WITH_LOCI, rare))
+    traits = Traits([0] * nulls + [_LOCI] * _WITH_LOCI, rare)
+    folder = _study(out, kind, n, m, traits, _UNTUNED_SEED)
     _run(folder, "--no-report", "--no-associations", *options)
     result = gwfm.RunResult(str(folder / "out"))
     truth = pd.read_csv(folder / "truth.tsv", sep="\t", dtype={"chrom": str})
