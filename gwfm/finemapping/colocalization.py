@@ -18,6 +18,7 @@ from gwfm.finemapping.sets import rank_groups
 
 _TINY = 1e-300
 _ROUNDING = 1e-9
+_PAIRS_IN_THE_PRIOR, _PRIOR_STEPS = 20, 100
 
 
 def signal_weights(probability: Floats, labels: Ints, rho: float) -> Floats:
@@ -41,6 +42,20 @@ def shared_probability(overlap: Floats, both_exist: Floats, prior_ratio: float) 
 def prior_ratio(n_variants: int) -> float:
     """p12 / (p1 p2) for a window, such that its prior odds of sharing do not depend on density."""
     return fitted.ODDS_OF_SHARING * max(n_variants - 1, 1)
+
+
+def given_other_pairs(probability: Floats) -> Floats:
+    """Pairs' probabilities under the prior that they themselves suggest, where that is lower.
+
+    Among many unrelated traits few pairs share a variant, and most that seem to do so by chance.
+    """
+    usual = fitted.ODDS_OF_SHARING
+    adjusted = probability
+    for _ in range(_PRIOR_STEPS):
+        shared = adjusted.sum() + _PAIRS_IN_THE_PRIOR * usual / (1 + usual)
+        lowering = min(shared / (len(adjusted) + _PAIRS_IN_THE_PRIOR - shared) / usual, 1)
+        adjusted = lowering * probability / (lowering * probability + 1 - probability)
+    return adjusted
 
 
 def gene_support(probability: Floats) -> Floats:

@@ -79,6 +79,11 @@ def _scan(findings: Findings) -> Iterator[str]:
         )
         kinship = f"a kinship matrix computed from the {source}"
         kinship += " of the other chromosomes" * findings.is_loco
+        if rank := findings.record.get("kinship_summary"):
+            kinship += (
+                f" (summarised by {rank:,} local principal components, "
+                "with the remaining genetic variance estimated from the inflation of the scores)"
+            )
     yield (
         f"Association was tested in a linear mixed model with {kinship}{_covariates(findings)}; "
         "variance components were estimated by restricted maximum likelihood."

@@ -8,6 +8,7 @@ from itertools import islice
 import numpy as np
 
 from gwfm.arrays import Ints
+from gwfm.finemapping.colocalization import given_other_pairs
 from gwfm.reporting import wording
 from gwfm.reporting.findings import Findings, LocusFinding
 from gwfm.store.runs.results import Results
@@ -18,7 +19,7 @@ _MOST_PAIRS = 500
 # meeting in so short a stretch is itself evidence.
 _NARROWEST_WINDOW = 2_000_000
 _COLOCALIZED = 0.8
-# The prior is 9%, so only a lower probability is evidence against sharing.
+# The prior is up to 9%, so only a lower probability is evidence against sharing.
 _APART = 0.05
 _NOTABLE_GENE = 0.02
 
@@ -91,9 +92,14 @@ def find_overlaps(results: Results, findings: Findings) -> Overlaps:
         key: StoredSignals.of(result, findings.settings["rho"], by_alleles=False)
         for key, result in zip(keys, stored, strict=True)
     }
+    chances = np.array(
+        [None if a.has_founders else _shared(signals[a.key], signals[b.key]) for a, b in chosen],
+        float,
+    )
+    chances[~np.isnan(chances)] = given_other_pairs(chances[~np.isnan(chances)])
     pairs = [
-        LocusPair((a, b), None if a.has_founders else _shared(signals[a.key], signals[b.key]))
-        for a, b in chosen
+        LocusPair(pair, None if np.isnan(chance) else chance)
+        for pair, chance in zip(chosen, chances.tolist(), strict=True)
     ]
     pairs.sort(key=lambda pair: -(pair.probability or 0))
     return Overlaps(pairs, n_pairs, {loci[at].id for at in np.flatnonzero(is_overlapping)})

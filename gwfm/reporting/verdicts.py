@@ -230,8 +230,9 @@ def trait_limits(trait: TraitFinding) -> Iterator[Limit]:
         yield Limit("Inflated statistics", text, row.get("kinship") != "loco")
     if row["n_tested"] >= _FEWEST_FOR_INFLATION and row["inflation"] < _DEFLATED:
         text = (
-            f"The typical test statistic is {row['inflation']:.2f} times what chance gives, so "
-            "loci may have been missed. Look for outliers."
+            f"The typical test statistic of the first scan is {row['inflation']:.2f} times what "
+            "chance gives. A gene of large effect does this, and the search then allows for it. "
+            "If there is none, loci may have been missed: look for outliers."
         )
         yield Limit("Deflated statistics", text)
     if row["n_samples"] < _FEW_SAMPLES:

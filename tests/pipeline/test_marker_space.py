@@ -65,10 +65,11 @@ def test_both_spaces_give_one_result(files, tmp_path, monkeypatch, settings):
 
 def test_a_summary_finds_the_genes_resumes_and_exports(panel, files, tmp_path, monkeypatch):
     monkeypatch.setattr(components, "CACHED_BYTES", 0)
-    settings = {**files, "trait": "whole", "kinship_rank": 128, "out": tmp_path}
+    settings = {**files, "trait": "whole", "kinship_rank": 128, "report": True, "out": tmp_path}
     result = gwfm.run(**settings)
     genes = result.genes.copy()
     assert "summarised by 128 components" in log_of(tmp_path)
+    assert "128 local principal components" in (tmp_path / "report.html").read_text()
     assert {f"G{panel.common(row)}" for row in (80, 95, 500)} <= set(genes.query("in_set")["gene"])
 
     locus = result.loci["locus"].iloc[0]

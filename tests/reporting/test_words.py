@@ -1,7 +1,9 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
+from gwfm.finemapping.colocalization import given_other_pairs
 from gwfm.reporting import verdicts, wording
 from gwfm.reporting.findings import LocusFacts, LocusFinding, TraitFinding
 from gwfm.reporting.sharing import LocusPair, _stronger_overlapping
@@ -102,3 +104,9 @@ def test_the_loci_of_a_cross_are_compared_by_their_intervals(start, word):
     first = locus(lod=9, interval_start=110, interval_end=150)
     second = locus(lod=9, interval_start=start, interval_end=190)
     assert LocusPair((first, second), None).verdict.endswith(word)
+
+
+def test_a_chance_match_among_many_unrelated_pairs_is_doubted():
+    assert given_other_pairs(np.array([0.85, 0.9, 0.01])).tolist() == [0.85, 0.9, 0.01]
+    among_many = given_other_pairs(np.array([0.85, 0.9999, *[0.002] * 400]))
+    assert among_many[0] < 0.5 < 0.99 < among_many[1]

@@ -95,8 +95,9 @@ def _run_stages(execution: Execution, settings: RunSettings, inputs: Inputs) -> 
     traits, unusable = store_designs(space, designs, mapping.direction, mapping.scopes, shared)
     unusable = inputs.unusable | unusable
     require_a_trait(len(traits), unusable)
-    choices = [*mapping.choices, *summary_choice(space, traits)]
-    decisions = announce_choices(space.survey, traits, unusable, choices)
+    summary = summary_choice(space, traits)
+    decisions = announce_choices(space.survey, traits, unusable, [*mapping.choices, *summary])
+    decisions["kinship_summary"] = space.rank if summary else None
     decisions["losses"] = announce_losses(inputs.counts, store, annotations)
     execution.record |= {"survey": space.survey_key, **decisions, **mapping.facts}
     identity = {

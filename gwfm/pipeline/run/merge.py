@@ -70,8 +70,10 @@ def merge(
         else:
             settings |= {"out": target.url, "trait": [], "region": None, "loci": None}
             execution.record["runs"] = [folder.url for folder in folders]
-            for fact in ("cross", "cis_window", "expression"):
-                execution.record[fact] = records[0].get(fact)
+            for fact in ("cross", "cis_window", "expression", "kinship_summary"):
+                execution.record[fact] = max(
+                    (record.get(fact) for record in records), key=lambda v: v is not None
+                )
             for kind in ("choices", "losses"):
                 sentences = (each for record in records for each in record.get(kind, ()))
                 execution.record[kind] = list(dict.fromkeys(sentences))
