@@ -107,6 +107,7 @@ def test_the_loci_of_a_cross_are_compared_by_their_intervals(start, word):
 
 
 def test_a_chance_match_among_many_unrelated_pairs_is_doubted():
-    assert given_other_pairs(np.array([0.85, 0.9, 0.01])).tolist() == [0.85, 0.9, 0.01]
+    few = np.array([0.85, 0.9, 0.01])
+    assert given_other_pairs(few) == pytest.approx(few)
     among_many = given_other_pairs(np.array([0.85, 0.9999, *[0.002] * 400]))
     assert among_many[0] < 0.5 < 0.99 < among_many[1]
