@@ -1,6 +1,6 @@
 """Gene probabilities on real expression, where a cis signal's gene is the gene measured.
 
-python -m benchmarks.expression_genes --out /tmp/expression [--fit]
+python -m benchmarks.expression_genes --out /tmp/expression [--fit] [--sets]
 """
 
 import argparse
@@ -14,8 +14,9 @@ import pandas as pd
 from scipy.optimize import minimize
 
 import gwfm
+from benchmarks.calibration_experiments import Bench, Experiment
 from benchmarks.expression_data import first_covariates, geuvadis
-from benchmarks.timing import Row, print_table
+from benchmarks.timing import DATA, Row, print_table
 from gwfm.finemapping import fitted
 from gwfm.finemapping.colocalization import signal_weights
 from gwfm.finemapping.genes.assignment import locate, spread
@@ -24,7 +25,8 @@ from gwfm.pipeline.core.annotations import load_annotations
 from gwfm.store.runs.folder import RunFolder
 from gwfm.store.runs.results import Results
 
-CONSTANTS = ("ODDS_AT_A_PROMOTER", "PROMOTER_REACH", "PROMOTER_DECAY")
+CONSTANTS: tuple[str, ...] = ("ODDS_AT_A_PROMOTER", "PROMOTER_REACH", "PROMOTER_DECAY")
+CONSTANTS += ("UPSTREAM_STRETCH", "ODDS_AT_A_TAIL", "MARKER_IS_THE_CAUSE")
 COVARIATES = 23
 _LEAST_WEIGHED = 2e-3
 
@@ -63,6 +65,7 @@ def fit(result: gwfm.RunResult) -> Row:
         folder.work / "annotations", Results(folder).index().identity["genes"]
     )
     genes, loci = annotations.gene_columns, own_genes(result)
+    transcripts = annotations.transcripts_on(loci["chrom"][0])
     cases: list[tuple[Any, ...]] = []
     for name, gene in loci.loc[loci["is_fitted"], ["locus", "gene_id"]].to_numpy():
         exported = gwfm.export(result.out, name)
@@ -85,7 +88,7 @@ def fit(result: gwfm.RunResult) -> Row:
         vars(fitted).update(zip(CONSTANTS, np.exp(logs), strict=True))
         total = 0.0
         for gene, weights, *locus in cases:
-            rows, shares = spread(*locus, annotations.promoters)  # type: ignore[call-arg]
+            rows, shares = spread(*locus, transcripts)  # type: ignore[call-arg]
             own = shares[:, genes["gene_id"][rows] == gene].sum(axis=1)
             counts = weights.sum(axis=1) + 1e-12
             total -= counts @ np.log(weights @ own / counts + 1e-3) / counts.sum()
@@ -96,16 +99,32 @@ def fit(result: gwfm.RunResult) -> Row:
         loss,
         start,
         method="L-BFGS-B",
-        bounds=[(-5, 4)] * len(start),
+        bounds=[(-5, 0 if name == "MARKER_IS_THE_CAUSE" else 4) for name in CONSTANTS],
         options={"eps": 1e-2, "maxiter": 15},
     )
     return {**dict(zip(CONSTANTS, np.exp(best.x).tolist(), strict=True)), "loss": float(best.fun)}
+
+
+def growth_of_sets(out: Path) -> Iterator[Row]:
+    """The same simulated traits, whose gene is the nearest, without the rules and with them."""
+    experiments = [
+        Experiment("human sequence", "genotyped", "spread", (1, 2), 125),
+        Experiment("human sequence", "hidden", "spread", (1, 2), 125, {"hide": True}),
+    ]
+    for rules, reach in (("without", 1e-6), ("with", fitted.RESOLVING_REACH)):
+        fitted.RESOLVING_REACH = reach
+        (folder := out / f"{rules}-rules").mkdir(exist_ok=True)
+        for experiment in experiments:
+            summary = Bench(DATA, folder, seed=5, scale=1, workers=1).score(experiment).summary
+            for row in summary[["causal", "recall", "set_size"]].to_dict("records"):
+                yield {"experiment": experiment.name, "rules": rules} | row  # type: ignore[misc]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--fit", action="store_true", help="fit the constants again")
+    parser.add_argument("--sets", action="store_true", help="measure how simulated sets grow")
     arguments = parser.parse_args()
     files = geuvadis(arguments.out)
     result = gwfm.run(
@@ -118,7 +137,11 @@ def main() -> None:
         associations=False,
         report=False,
     )
-    print_table([*scores(result), *([fit(result)] if arguments.fit else [])])
+    print_table(scores(result))
+    if arguments.sets:
+        print_table(growth_of_sets(arguments.out))
+    if arguments.fit:
+        print_table([fit(result)])
 
 
 if __name__ == "__main__":

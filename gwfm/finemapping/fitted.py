@@ -16,14 +16,20 @@ DOUBT_PER_UNTAGGED = 0.3
 TAGGING_MARKERS = 600
 
 # Which gene a variant acts on: `genes.neighbours`. `python -m benchmarks.expression_genes` fits
-# these on real expression. The reach is in median spacings of genes. The best fit falls off
-# sooner (7.8, 0.25, 3.5), but its sets then hold the measured gene less than 95% of the time.
-ODDS_AT_A_PROMOTER = 10.0
+# these on real expression. Reaches are in median spacings of genes. The best fit falls off
+# sooner, but its sets then hold the measured gene less than 95% of the time.
+ODDS_AT_A_PROMOTER, ODDS_AT_A_TAIL = 10.0, 1.25
 PROMOTER_REACH = 0.3
 PROMOTER_DECAY = 2.9
+# A base upstream of a promoter counts as so many downstream of it.
+UPSTREAM_STRETCH = 2.8
 # The likelihood there prefers more of both, but then sets miss a second causal gene.
 AGREEMENT = 8.0
 FOLLOWS_ANOTHER_SIGNAL = 0.25
+# It prefers less of this, but then the sets of simulated human traits grow.
+MARKER_IS_THE_CAUSE = 0.7
+# Markers that tag worse lose recall by these rules, which halve at this reach and this 1 - r^2.
+RESOLVING_REACH, RESOLVING_UNTAGGED = 1.5, 0.25
 
 # Colocalisation, in `colocalization`. These are assumptions, and were not fitted. The odds that
 # two signals share their variant are coloc's 5e-6 / (1e-4 * 1e-4), over a window of 5,000.

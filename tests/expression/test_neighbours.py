@@ -1,19 +1,45 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from gwfm.finemapping import fitted
 from gwfm.finemapping.genes.assignment import assign_genes
-from gwfm.finemapping.genes.neighbours import agreed, enriched, neighbour_odds
+from gwfm.finemapping.genes.location import Tagging
+from gwfm.finemapping.genes.neighbours import Transcripts, agreed, enriched
 from gwfm.finemapping.ld import UnitVectors
+from gwfm.pipeline.core.annotations import Annotations
 
 
-def test_odds_fall_with_distance_in_spacings_of_genes():
-    promoters, places = np.array([900, 100, 500, 300, 700]), np.array([100.0, 640.0])
-    distances = np.abs(places[:, None] - promoters) / (200 * fitted.PROMOTER_REACH)
-    expected = fitted.ODDS_AT_A_PROMOTER / (1 + distances) ** fitted.PROMOTER_DECAY
-    assert neighbour_odds(places, promoters, 0).toarray() == pytest.approx(expected)
-    assert neighbour_odds(places * 50, promoters * 50, 0).toarray() == pytest.approx(expected)
-    assert neighbour_odds(places, promoters, 600).toarray() == pytest.approx(expected / 10)
+def test_odds_fall_with_distance_from_either_end_in_spacings_of_genes():
+    promoters, tails = np.array([900, 100, 500, 300, 700]), np.array([990, 20, 500, 380, 610])
+    places = np.array([100.0, 340.0, 640.0])
+
+    def falloff(distance):
+        return (1 + distance / (200 * fitted.PROMOTER_REACH)) ** -fitted.PROMOTER_DECAY
+
+    def naive(place, promoter, tail):
+        is_upstream = place < promoter < tail or tail < promoter < place
+        distance = abs(place - promoter) * (fitted.UPSTREAM_STRETCH if is_upstream else 1)
+        at_the_tail = fitted.ODDS_AT_A_TAIL * falloff(abs(place - tail))
+        return fitted.ODDS_AT_A_PROMOTER * falloff(distance) + at_the_tail
+
+    expected = np.vectorize(naive)(places[:, None], promoters, tails)
+    genes, longer = Transcripts(promoters, tails), Transcripts(promoters * 50, tails * 50)
+    assert genes.odds(places).toarray() == pytest.approx(expected)
+    assert longer.odds(places * 50).toarray() == pytest.approx(expected)
+
+
+def test_the_rules_fade_with_long_reach_or_poor_tagging():
+    genes = Transcripts(200 * np.arange(9), 200 * np.arange(9) + 50)
+    assert genes.resolution(Tagging(1, 0)) == pytest.approx(1)
+    assert genes.resolution(Tagging(200 * fitted.RESOLVING_REACH, 0)) == pytest.approx(0.5)
+    assert genes.resolution(Tagging(1, fitted.RESOLVING_UNTAGGED)) == pytest.approx(0.5)
+
+
+def test_transcripts_follow_the_strand():
+    genes = pd.DataFrame({"start": [100, 300, 500], "end": [200, 400, 600], "strand": list("+-.")})
+    found = Annotations(genes.assign(chrom="1"), None, None).transcripts_on("1")
+    assert (found.promoters.tolist(), found.tails.tolist()) == ([100, 400, 550], [200, 300, 550])
 
 
 def test_enrichment_is_a_prior_on_the_variants():
@@ -30,18 +56,22 @@ def test_enrichment_is_a_prior_on_the_variants():
 
 def test_a_signal_between_two_genes_follows_another_signal():
     shares = np.array([[0.5, 0.5], [1.0, 0.0]])
-    found = agreed(shares, np.arange(2), np.eye(2))
-    tilted, lent = (1 + fitted.AGREEMENT) / (2 + fitted.AGREEMENT), fitted.FOLLOWS_ANOTHER_SIGNAL
-    assert found[:, 0] == pytest.approx([(1 - lent) * tilted + lent, 1 - lent / 2])
-    assert agreed(shares, np.zeros(2, int), np.eye(2)[:1]) == pytest.approx(shares)
+    found = agreed(shares, np.arange(2), np.eye(2), 1.0)
+    votes, lent = 1 + fitted.AGREEMENT * shares, fitted.FOLLOWS_ANOTHER_SIGNAL
+    tilted, together = votes[1, 0] / votes[1].sum(), votes.prod(axis=0) - 1
+    expected = (1 - lent) * np.array([tilted, 1]) + lent * together[0] / together.sum()
+    assert found[:, 0] == pytest.approx(expected)
+    assert agreed(shares, np.zeros(2, int), np.eye(2)[:1], 1.0) == pytest.approx(shares)
+    assert agreed(shares, np.arange(2), np.eye(2), 1e-20) == pytest.approx(shares)
 
 
 def test_only_spread_reaches_the_promoter_next_door():
-    rows = np.linalg.qr(np.random.default_rng(1).normal(size=(40, 40)))[0].astype(np.float32)
-    positions, z = 38_000 + 10 * np.arange(40), 8.0 * (np.arange(40) == 20)
-    starts, ends = np.array([1, 42_000, 90_000]), np.array([40_000, 60_000, 99_000])
-    locus = positions, starts, ends, UnitVectors(rows), z
-    assert assign_genes("nearest", *locus, starts).genes.tolist() == [0]
+    distinct = np.linalg.qr(np.random.default_rng(1).normal(size=(40, 40)))[0].astype(np.float32)
+    rows = distinct[np.arange(40) // 2]
+    positions, z = 39_000 + 10 * np.arange(40), 8.0 * (np.arange(40) // 2 == 10)
+    starts, ends = np.array([1, 41_000, 90_000]), np.array([40_000, 60_000, 99_000])
+    locus, transcripts = (positions, starts, ends, UnitVectors(rows), z), Transcripts(starts, ends)
+    assert assign_genes("nearest", *locus, transcripts).genes.tolist() == [0]
     assert assign_genes("spread", *locus).genes.tolist() == [0]
-    first, neighbour, distant = assign_genes("spread", *locus, starts).shares[20]
+    first, neighbour, distant = assign_genes("spread", *locus, transcripts).shares[20]
     assert min(first, neighbour) > 0.15 > distant

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, hstack, vstack
 
 from gwfm.arrays import Floats, Ints
 from gwfm.finemapping import fitted
 from gwfm.finemapping.genes.location import Locations, Tagging, locate_signals, measure_tagging
-from gwfm.finemapping.genes.neighbours import agreed, enriched, neighbour_odds
+from gwfm.finemapping.genes.neighbours import Transcripts, agreed, enriched
 from gwfm.finemapping.genes.territories import Territories, find_territories
 from gwfm.finemapping.ld import UnitVectors
 
@@ -37,11 +37,11 @@ def assign_genes(
     gene_ends: Ints,
     ld: UnitVectors,
     z: Floats,
-    promoters: Ints | None = None,
+    transcripts: Transcripts | None = None,
 ) -> GeneShares:
     """Share the sorted variants of a locus among the genes of its chromosome.
 
-    Given where their transcription starts, `spread` lets a variant act on neighbours too.
+    Given their `transcripts`, `spread` lets a variant act on neighbours too.
     """
     if len(gene_starts) == 0:
         return GeneShares(np.empty(0, int), np.empty((len(positions), 0)), np.empty(0, int))
@@ -52,7 +52,7 @@ def assign_genes(
         named = np.flatnonzero(counts)
         return GeneShares(named, nearest[:, named].toarray(), counts[named])
     locations, tagging = locate(positions, ld.rows, z)
-    genes, shares = spread(positions, territories, locations, tagging, promoters)
+    genes, shares = spread(positions, territories, locations, tagging, transcripts)
     return GeneShares(genes, shares, counts[genes], tagging.reach)
 
 
@@ -86,27 +86,31 @@ def spread(
     territories: Territories,
     locations: Locations,
     tagging: Tagging,
-    promoters: Ints | None,
+    transcripts: Transcripts | None,
 ) -> tuple[Ints, Floats]:
     """share(v, g), for a causal variant that v only tags, integrated over g's territory from
 
         prior(x) * exp(-|x - x_v| / scale) * evidence(x, the signal of v).
 
     The exponential is integrated exactly. Where markers tag poorly the evidence can mislead, so a
-    part of each share goes by distance alone.
+    part of each share goes by distance alone. Among dense markers, x is often v itself.
     """
     scale = fitted.SCALE_IN_REACHES * tagging.reach
     doubt = fitted.DOUBT_PER_UNTAGGED * tagging.untagged
     limits = np.array([-SCALES_COVERED, SCALES_COVERED]) * scale
     cells = territories.refined(locations.knots, *(positions[[0, -1]] + limits))
     middles = (cells.edges[:-1] + cells.edges[1:]) / 2
-    targets = csr_array(cells.owners.multiply(territories.prior_densities()))
-    prior = targets.sum(axis=1)
-    if promoters is not None:
-        odds = neighbour_odds(middles, promoters, tagging.reach)
-        targets = csr_array(targets + odds.multiply(prior[:, None]))
+    owners = vstack([cells.owners, territories.nearest(positions)], format="csr")
+    targets = csr_array(owners.multiply(territories.prior_densities()))
+    prior, resolution = targets.sum(axis=1), 0.0
+    if transcripts is not None:
+        resolution = transcripts.resolution(tagging)
+        odds = transcripts.odds(np.append(middles, positions))
+        targets = csr_array(targets + odds.multiply(resolution * prior[:, None]))
+    itself = fitted.MARKER_IS_THE_CAUSE * resolution
     genes = np.unique(targets.indices)
-    targets = targets[:, genes]
+    # The prior goes through the same sums as the genes, as a last column.
+    targets = hstack([targets[:, genes], prior[:, None]], format="csr")
     evidence = locations.evidence_at(middles) + LEAST_EVIDENCE
 
     shares: Floats = np.empty((len(positions), len(genes)))
@@ -121,12 +125,16 @@ def spread(
         own = targets[first:last]
         # A dense product is several times quicker, unless the genes are very many.
         matrix = own.toarray() if len(genes) <= _MOST_GENES_IF_DENSE else own
-        by_distance, by_both = (mass @ matrix for mass in (near, supported))
-        shares[batch] = doubt * _normalised(by_distance) + (1 - doubt) * _normalised(by_both)
-        enrichment[batch] = by_both.sum(axis=1) / (supported @ prior[first:last])
-    if promoters is not None:
+        here = itself * targets[len(middles) + start : len(middles) + batch.stop].toarray()
+        by_distance, by_both = (
+            here + (1 - itself) * (_normalised(mass) @ matrix) for mass in (near, supported)
+        )
+        shares[batch] = doubt * _normalised(by_distance[:, :-1])
+        shares[batch] += (1 - doubt) * _normalised(by_both[:, :-1])
+        enrichment[batch] = by_both[:, :-1].sum(axis=1) / by_both[:, -1]
+    if transcripts is not None:
         shares = enriched(shares, enrichment, locations.signal, locations.posteriors)
-        shares = agreed(shares, locations.signal, locations.posteriors)
+        shares = agreed(shares, locations.signal, locations.posteriors, resolution)
     kept = shares.max(axis=0) > SMALLEST_SHARE
     return genes[kept], _normalised(shares[:, kept])
 

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from gwfm.arrays import Flags, Floats, Ints
 from gwfm.errors import InputError, some
 from gwfm.finemapping.genes.assignment import GeneShares, mapped_shares
+from gwfm.finemapping.genes.neighbours import Transcripts
 from gwfm.io.annotation.alignment import align_genes
 from gwfm.io.annotation.genes import GENE_COLUMNS, Annotation
 from gwfm.pipeline.core.batches import table_reads
@@ -48,11 +49,19 @@ class Annotations:
     def genes_on(self, chrom: str) -> Ints:
         return self._genes_by_chromosome.get(chrom, np.empty(0, np.intp))
 
+    def transcripts_on(self, chrom: str) -> Transcripts:
+        """Both ends of a gene whose strand is not known are put at its middle."""
+        if chrom not in self._transcripts:
+            genes = self.columns_of(self.genes_on(chrom))
+            ends, strand = np.array([genes["start"], genes["end"]]), genes["strand"]
+            known = [strand == "+", strand == "-"]
+            ends = np.select(known, [ends, ends[::-1]], ends.sum(axis=0) // 2)
+            self._transcripts[chrom] = Transcripts(*ends)
+        return self._transcripts[chrom]
+
     @cached_property
-    def promoters(self) -> Ints:
-        """Where each gene's transcription starts; its middle if the strand is not known."""
-        start, end, strand = (self.gene_columns[name] for name in ("start", "end", "strand"))
-        return np.select([strand == "+", strand == "-"], [start, end], (start + end) // 2)
+    def _transcripts(self) -> dict[str, Transcripts]:
+        return {}
 
     @cached_property
     def farthest(self) -> float:

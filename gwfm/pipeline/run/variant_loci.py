@@ -94,7 +94,7 @@ def _shares(
         annotations.gene_columns["end"][rows],
         UnitVectors(scores.rows),
         scores.z,
-        annotations.promoters[rows],
+        annotations.transcripts_on(chrom),
     )
     return replace(shares, genes=rows[shares.genes])
 
