@@ -4,7 +4,7 @@ import numpy as np
 
 from gwfm.finemapping import coverage
 from gwfm.finemapping.exact.tasks import enumerate_exactly
-from gwfm.finemapping.ld import Correlations, RowCache
+from gwfm.finemapping.ld import Correlations, RowCache, mirror_rows
 from gwfm.finemapping.model import build_model
 from gwfm.finemapping.sampled import tree
 from gwfm.finemapping.sampled.scouting import scout
@@ -15,6 +15,7 @@ def compile_kernels() -> None:
     ld = Correlations(np.eye(3))
     model = build_model(np.array([6.0, 1.0, 0.0]), ld, np.full(3, 0.01), 40.0, None)
     cache = RowCache(ld, model.variants)
+    mirror_rows(cache.rows, cache.slots, cache.slots, cache.slots)
     tree.grow_tree(model, cache, 2, scout(model, cache, 2, seed=0), budget=8, keep=8, seed=0)
     result = enumerate_exactly(model, ld, 2, keep=8, seed=0, threads=1)
     coverage.GeneCoverage(result, model, np.eye(3)).gene_probability()

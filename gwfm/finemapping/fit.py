@@ -16,12 +16,14 @@ import numpy as np
 from gwfm.arrays import Floats, Ints
 from gwfm.finemapping.ld import RowCache
 from gwfm.finemapping.model import Model
-from gwfm.finemapping.weights import inner_kernel, weigh
+from gwfm.finemapping.weights import aligned, inner_kernel, weigh_roughly
 
 # Rows of `Fit.classes`. FREE is the number of a class's variants that are not members.
 Z, SIZE, ODDS, FREE, E, D, CHILD_Q, CHILD_WEIGHT = range(8)
 # Entries of `Fit.scalars`. FLOOR bounds d, and LOG_FACTOR is the log weight less f(q).
 VARIANCE, FLOOR, DF, Q, LOG_FACTOR = range(5)
+# Classes of no variants fill each row up to whole vectors, even of single precision.
+_VECTOR = 16
 
 
 class Fit(NamedTuple):
@@ -34,23 +36,25 @@ class Fit(NamedTuple):
     members: Ints
     n_members: Ints
     scalars: Floats
+    rough: Floats  # scratch rows of single precision
 
 
 def new_fit(model: Model, cache: RowCache, cap: int) -> Fit:
     """The empty fit. It sees only the rows that the cache holds now."""
-    ridge = 1 / model.prior_variance
-    classes = np.empty((8, model.n_classes))
-    classes[Z], classes[SIZE], classes[ODDS] = model.z, model.sizes, model.odds * math.sqrt(ridge)
+    ridge, size = 1 / model.prior_variance, model.n_classes
+    classes = aligned(8, -(-size // _VECTOR) * _VECTOR)
+    classes[[Z, SIZE, ODDS], :size] = model.z, model.sizes, model.odds * math.sqrt(ridge)
     return Fit(
         rows=cache.rows,
         slots=cache.slots,
         classes=classes,
-        g=np.empty((cap, model.n_classes)),
+        g=aligned(cap, classes.shape[1]),
         h=np.empty((cap, cap)),
         beta=np.empty(cap),
         members=np.empty(cap, np.int64),
         n_members=np.zeros(1, np.int64),
         scalars=np.array([1 + ridge, model.least_variance, model.df, 0, 0]),
+        rough=aligned(2, classes.shape[1], dtype=np.float32),
     )
 
 
@@ -77,14 +81,29 @@ def _clear(fit: Fit) -> None:
 
 
 @inner_kernel
+def write_covariances(fit: Fit, added: int) -> None:
+    """Each class's covariance with `added` given the members, in the first spare row of g."""
+    k, g, row = fit.n_members[0], fit.g, fit.rows[fit.slots[added]]
+    column = g[k]
+    if k % 2:
+        slope, source = np.float64(row[fit.members[0]]), g[0]
+        for j in range(len(row)):
+            column[j] = row[j] - slope * source[j]
+    else:
+        for j in range(len(row)):
+            column[j] = row[j]
+    for i in range(k % 2, k, 2):
+        first, second = np.float64(row[fit.members[i]]), np.float64(row[fit.members[i + 1]])
+        for j in range(len(column)):
+            column[j] -= first * g[i, j] + second * g[i + 1, j]
+
+
+@inner_kernel
 def _add(fit: Fit, added: int) -> None:
     k, g, h, e, d = fit.n_members[0], fit.g, fit.h, fit.classes[E], fit.classes[D]
     pivot = max(d[added], fit.scalars[FLOOR])
-    beta, row, column = e[added] / pivot, fit.rows[fit.slots[added]], g[k]
-    for j in range(len(column)):
-        column[j] = row[j]
-    for i in range(k):
-        _subtract(column, np.float64(row[fit.members[i]]), g[i])
+    beta, column = e[added] / pivot, g[k]
+    write_covariances(fit, added)
     for j in range(len(column)):
         covariance = column[j]
         column[j] = covariance / pivot
@@ -154,15 +173,21 @@ def move_to(fit: Fit, wanted: Ints) -> None:
 
 @inner_kernel
 def weigh_children(fit: Fit) -> tuple[float, float]:
-    """Weigh the fit plus one more variant of each class that CHILD_WEIGHT gives a multiplier.
+    """Write to CHILD_WEIGHT the weight of the fit plus one more variant of each class.
 
-    Returns the log scale of the weights, which replace the multipliers, and their sum.
+    Returns the log scale of the weights, and their sum.
     """
     classes, floor, q = fit.classes, fit.scalars[FLOOR], fit.scalars[Q]
     child_q, weights = classes[CHILD_Q], classes[CHILD_WEIGHT]
+    roots, inverses = fit.rough[0], fit.rough[1]
     for j in range(len(weights)):
-        root = 1 / math.sqrt(max(classes[D, j], floor))
-        weights[j] *= classes[ODDS, j] * root
-        child_q[j] = (q + (classes[E, j] * root) ** 2) * (weights[j] > 0)
-    log_scale, total = weigh(child_q, weights, fit.scalars[DF])
+        inverse = 1 / max(classes[D, j], floor)
+        child_q[j] = (q + classes[E, j] ** 2 * inverse) * (classes[FREE, j] > 0)
+        inverses[j] = inverse
+    log_scale, total = weigh_roughly(child_q, fit.scalars[DF], roots), 0.0
+    for j in range(len(weights)):
+        inverses[j] = np.sqrt(inverses[j])
+    for j in range(len(weights)):
+        weights[j] = classes[FREE, j] * classes[ODDS, j] * inverses[j] * np.float64(roots[j]) ** 2
+        total += weights[j]
     return log_scale + fit.scalars[LOG_FACTOR], total

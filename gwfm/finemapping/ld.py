@@ -1,15 +1,20 @@
 """The LD of a locus, as a matrix or as the vectors whose dot products make it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 
 from gwfm.arrays import Floats, Ints
+from gwfm.finemapping.weights import outer_kernel
 
 # Up to this size the samplers would ask for most rows, and one symmetric product is cheaper.
-_WHOLE_MATRIX_LIMIT = 600
+_WHOLE_MATRIX_LIMIT = 1500
+_WORTH_A_COPY = 0.85
 _PAIRS_PER_BATCH = 256
+_MIRRORED_TOGETHER = 32
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,12 @@ class Correlations:
     def with_all(self, variants: Ints) -> Floats:
         return self.matrix[variants]
 
+    def among(self, variants: Ints) -> Callable[[Ints], Floats]:
+        """A function from places in `variants` to their rows of R among them all."""
+        if len(variants) == len(self.matrix):
+            return self.with_all
+        return lambda places: self.matrix[variants[places]].take(variants, axis=1)
+
     def pairs(self, first: Ints, second: Ints) -> Floats:
         return self.matrix[first, second]
 
@@ -48,6 +59,12 @@ class UnitVectors:
 
     def with_all(self, variants: Ints) -> Floats:
         return self.rows[variants] @ self.rows.T
+
+    def among(self, variants: Ints) -> Callable[[Ints], Floats]:
+        # A copy is worth its memory only if it spares much of every product.
+        if len(variants) < _WORTH_A_COPY * len(self.rows):
+            return UnitVectors(self.rows[variants]).with_all
+        return lambda places: self.with_all(variants[places]).take(variants, axis=1)
 
     def pairs(self, first: Ints, second: Ints) -> Floats:
         products = np.empty(len(first))
@@ -80,6 +97,10 @@ class RowCache:
         if size <= _WHOLE_MATRIX_LIMIT:
             self.fill()
 
+    @cached_property
+    def _rows_of(self) -> Callable[[Ints], Floats]:
+        return self._ld.among(self._variants)
+
     def fill(self) -> None:
         """Compute every row now."""
         if self._count < len(self.slots):
@@ -98,14 +119,8 @@ class RowCache:
         if not len(lacking):
             return
         new = np.unique(lacking)
-        fresh = self._ld.with_all(self._variants[new])
-        if fresh.shape[1] > len(self._variants):
-            fresh = fresh.take(self._variants, axis=1)
-        held = np.flatnonzero(self.slots >= 0)
-        fresh[:, held] = self.rows[np.ix_(self.slots[held], new)].T
-        upper = np.triu(fresh[:, new], 1)
-        fresh[:, new] = upper + upper.T + np.eye(len(new))
-        self._append(new, fresh)
+        self._append(new, self._rows_of(new))
+        mirror_rows(self.rows, self.slots, np.flatnonzero(self.slots >= 0), new)
 
     def _append(self, members: Ints, fresh: Floats) -> None:
         end = self._count + len(members)
@@ -117,3 +132,14 @@ class RowCache:
         self.rows[self._count : end] = fresh
         self.slots[members] = np.arange(self._count, end)
         self._count = end
+
+
+@outer_kernel
+def mirror_rows(rows: Floats, slots: Ints, held: Ints, new: Ints) -> None:
+    """Where a new row meets an earlier one, it takes the earlier one's value."""
+    for first in range(0, len(new), _MIRRORED_TOGETHER):
+        for other in held:
+            source = rows[slots[other]]
+            for member in new[first : first + _MIRRORED_TOGETHER]:
+                if slots[other] <= slots[member]:
+                    rows[slots[member], other] = 1 if other == member else source[member]

@@ -14,10 +14,13 @@ from typing import NamedTuple
 import numpy as np
 
 from gwfm.arrays import Flags, Floats, Ints
-from gwfm.finemapping.weights import inner_kernel
+from gwfm.finemapping.weights import inlined_kernel, inner_kernel
 from gwfm.random_bits import mix, uniform
 
-_GOLDEN = (math.sqrt(5) - 1) / 2
+_SPACES = 2**31
+_GOLDEN = int((math.sqrt(5) - 1) / 2 * _SPACES) | 1
+# A little short, so that rounding to single precision never gives 1.
+_SPACE = np.float32((1 - 2**-23) / _SPACES)
 
 
 class Reservoir(NamedTuple):
@@ -36,11 +39,11 @@ def new_reservoir(capacity: int, width: int) -> Reservoir:
     )
 
 
-@inner_kernel
-def spaced_uniform(start: float, index: int) -> float:
-    """Uniform if `start` is, and evenly spread over neighbouring indices, which cuts variance."""
-    value = start + index * _GOLDEN
-    return float(value - np.floor(value))
+@inlined_kernel
+def spaced_uniform(state: int, index: int) -> np.float32:
+    """Uniform if `state` is a hash, and evenly spread over neighbouring indices to cut variance."""
+    space = np.int32(np.int32(state) + np.int32(index) * np.int32(_GOLDEN) & _SPACES - 1)
+    return (np.float32(space) + np.float32(0.5)) * _SPACE
 
 
 @inner_kernel

@@ -18,8 +18,8 @@ from gwfm.arrays import Flags, Floats, Ints
 from gwfm.finemapping.fit import occurrences
 from gwfm.finemapping.model import Model
 from gwfm.finemapping.reservoir import Reservoir, admit, batch_key, item_key, spaced_uniform
-from gwfm.finemapping.weights import inlined_kernel, inner_kernel, outer_kernel, weigh
-from gwfm.random_bits import mix, uniform
+from gwfm.finemapping.weights import aligned, inlined_kernel, inner_kernel, outer_kernel, weigh
+from gwfm.random_bits import mix
 
 # Not a power of two, or all the arrays of a lane would compete for one set of the cache.
 TILE = 520
@@ -85,18 +85,11 @@ def new_walk(model: Model, ld: Floats, cap: int) -> Walk:
         q=np.zeros(cap),
         log_factor=np.zeros(cap),
         pairs=np.zeros((2, TILE), np.int64),
-        lanes=_aligned(max(cap, _FUSED + 1) * _DEPTH),
-        columns=_aligned(size if cap > 2 else 0, 2, TILE),
+        lanes=aligned(max(cap, _FUSED + 1) * _DEPTH),
+        columns=aligned(size if cap > 2 else 0, 2, TILE),
         has_column=np.zeros(size, bool),
-        leaves=_aligned(3, TILE * (1 + size // TILE)),
+        leaves=aligned(3, TILE * (1 + size // TILE)),
     )
-
-
-def _aligned(*shape: int) -> Floats:
-    """Zeros that start on a cache line, so that no vector load straddles two."""
-    buffer = np.zeros(math.prod(shape) + 8)
-    start = -buffer.ctypes.data % 64 // 8
-    return buffer[start : start + math.prod(shape)].reshape(shape)
 
 
 @outer_kernel
@@ -237,11 +230,11 @@ def _add_singles(walk: Walk, totals: Totals, sample: Reservoir, seed: int) -> No
         weights[j] = walk.odds[j] * walk.sizes[j] / math.sqrt(variance)
     log_scale, total = weigh(q, weights, walk.df)
     totals.log_scale[0], totals.counts[0] = log_scale, total
-    start = uniform(mix(seed, size))
+    state = mix(seed, size)
     for j in range(size):
         totals.expected[j] = weights[j]
         log_weight = log_scale + math.log(weights[j])
-        key = log_weight - math.log(spaced_uniform(start, j))
+        key = log_weight - math.log(float(spaced_uniform(state, j)))
         if key > sample.keys[0]:
             admit(sample, key, log_weight, walk.members[:0], j)
 
@@ -291,9 +284,9 @@ def _add_lanes(
     limit = batch_key(log_scale, total, state)
     if limit <= sample.keys[0]:
         return
-    cut, start = min(math.exp(sample.keys[0] - log_scale), total), uniform(state)
+    cut = min(math.exp(sample.keys[0] - log_scale), total)
     for lane in range(n_lanes):
-        u = spaced_uniform(start, lane)
+        u = float(spaced_uniform(state, lane))
         if weights[lane] > u * cut:
             key = item_key(weights[lane], u, total, log_scale, limit)
             if key > sample.keys[0]:

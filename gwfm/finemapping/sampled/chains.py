@@ -35,6 +35,7 @@ from gwfm.random_bits import mix, uniform
 _SLOTS_PER_PAIR_MOVE = 3
 _PROPOSE_EMPTY = 0.25
 _DONE = -1
+_RUN = 64
 
 
 class Chains(NamedTuple):
@@ -117,9 +118,7 @@ def _open_slot(fit: Fit, slots: Ints) -> tuple[float, float, float]:
     The target is weight x (empty slots)!, as k variants fit into L slots in L!/(L - k)! ways.
     """
     move_to(fit, slots)
-    weights, k = fit.classes[CHILD_WEIGHT], fit.n_members[0]
-    for j in range(len(weights)):
-        weights[j] = fit.classes[FREE, j]
+    k = fit.n_members[0]
     log_scale, total = weigh_children(fit)
     log_empty = fit.scalars[LOG_FACTOR] + log_likelihood(fit.scalars[Q], fit.scalars[DF])
     log_empty = log_empty + math.log(len(slots) - k) if k else -np.inf
@@ -132,11 +131,20 @@ def _open_slot(fit: Fit, slots: Ints) -> tuple[float, float, float]:
 @inner_kernel
 def _draw(weights: Floats, remaining: float) -> int:
     """The index at which the running sum passes `remaining`, or -1 if that is negative."""
-    drawn = -1
-    for j in range(len(weights)):
-        if remaining < 0:
+    drawn, first = -1, 0
+    # Whole runs are summed in vectors, and only the last that has any weight is stepped through.
+    left = remaining
+    for start in range(0, len(weights), _RUN):
+        if left < 0:
             break
-        if weights[j] > 0:
+        run, total = weights[start : start + _RUN], 0.0
+        for j in range(len(run)):
+            total += run[j]
+        if total > 0:
+            first, remaining = start, left
+        left -= total
+    for j in range(first, min(first + _RUN, len(weights))):
+        if remaining >= 0 and weights[j] > 0:
             remaining -= weights[j]
             drawn = j
     return drawn
@@ -152,7 +160,7 @@ def _redraw_slot(fit: Fit, chains: Chains, chain: int, slot: int, state: int) ->
     slots[slot] = -1
     empty, factor, log_mass = _open_slot(fit, slots)
     k = fit.n_members[0]
-    for j in range(len(weights)):
+    for j in range(len(expected)):
         expected[j] += factor * weights[j]
     chains.counts[chain, k] += empty
     chains.counts[chain, k + 1] += 1 - empty

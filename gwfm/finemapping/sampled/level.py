@@ -14,25 +14,18 @@ from typing import NamedTuple
 import numpy as np
 
 from gwfm.arrays import Floats, Ints
-from gwfm.finemapping.fit import (
-    CHILD_Q,
-    CHILD_WEIGHT,
-    FLOOR,
-    FREE,
-    D,
-    E,
-    Fit,
-    move_to,
-    occurrences,
-    weigh_children,
-)
+from gwfm.finemapping.fit import ODDS, Fit, occurrences
+from gwfm.finemapping.sampled.children import weigh_parent
 from gwfm.finemapping.sampled.thinning import Drawn
-from gwfm.finemapping.weights import inner_kernel, outer_kernel
+from gwfm.finemapping.weights import aligned, inlined_kernel, largest, outer_kernel
 from gwfm.random_bits import mix
 
 REPLICATES = 8
-# The bits of a hash that give the replicates' signs start here. `uniform` takes those below.
+# The bits of a hash that give the replicates' signs start here. `spaced_uniform` takes lower ones.
 _FIRST_SIGN_BIT = 52
+# Parents that are added up in one pass over the sums.
+_TOGETHER = 4
+_TOTAL, _FACTOR, _IN_VERSION = range(3)
 
 
 class Parents(NamedTuple):
@@ -52,15 +45,22 @@ class Parents(NamedTuple):
 
 
 class Children(NamedTuple):
-    """Row i of `weights` times `factors[i]` is what parent i's children count, on a common scale.
+    """Parent i's children count `factors[i]` times the squares of `roots[i]`, on a common scale.
 
-    `sums` has the estimate and then each replicate's change: by class, and in all.
+    `totals` has the estimate of the whole level, and then each replicate's change.
     """
 
-    weights: Floats
-    totals: Floats
+    roots: Floats
     factors: Floats
+    totals: Floats
+
+
+class _Scratch(NamedTuple):
+    """`weights` and `waiting` are of the parents not yet in `sums`, which are totals by class."""
+
+    weights: Floats
     sums: Floats
+    waiting: Floats
 
 
 def certain_parents(members: Ints, seed: int = 0) -> Parents:
@@ -87,12 +87,23 @@ def descend(parents: Parents, drawn: Drawn, guide: Floats) -> Parents:
 
 
 def weigh_level(
-    fit: Fit, parents: Parents, bias: Floats, sums: Floats
+    fit: Fit, parents: Parents, bias: Floats, sums: Floats, spare: Floats | None = None
 ) -> tuple[Children, float, float]:
-    """The children, their log scale, and a bound on the log weight of the heaviest."""
-    count = len(parents.members)
-    children = Children(np.empty((count, len(bias))), np.empty(count), np.empty(count), sums)
-    return children, *_extend(fit, parents, bias, children)
+    """The children, their log scale, and a bound on the log weight of the heaviest.
+
+    `sums` gets the estimate and then each replicate's change: by class, and in all. The children
+    overwrite the rows of `spare` if it has enough, since fresh memory is slow.
+    """
+    count, width = len(parents.members), fit.classes.shape[1]
+    if spare is None or len(spare) < count:
+        spare = aligned(count, width, dtype=np.float32, zeroed=False)
+    children = Children(spare[:count], np.empty(count), np.zeros(1 + REPLICATES))
+    wide = aligned(1 + _TOGETHER + 1 + REPLICATES, width)
+    wide[0, : len(bias)] = bias
+    scratch = _Scratch(wide[1 : 1 + _TOGETHER], wide[1 + _TOGETHER :], np.zeros((3, _TOGETHER)))
+    log_scale, log_best = _extend(fit, parents, wide[0], children, scratch)
+    sums[:, :-1], sums[:, -1] = scratch.sums[:, : len(bias)], children.totals
+    return children, log_scale, log_best
 
 
 @outer_kernel
@@ -122,60 +133,67 @@ def _inherit(parents: Parents, drawn: Drawn, guide: Floats, kept: Parents) -> No
 
 
 @outer_kernel
-def _extend(fit: Fit, parents: Parents, bias: Floats, children: Children) -> tuple[float, float]:
+def _extend(
+    fit: Fit, parents: Parents, bias: Floats, children: Children, scratch: _Scratch
+) -> tuple[float, float]:
     fit.n_members[0] = 0
-    weights, top, log_best = fit.classes[CHILD_WEIGHT], -np.inf, -np.inf
-    for index in range(len(parents.members)):
-        move_to(fit, parents.members[index])
-        _mark_children(fit, bias)
-        log_scale, total = weigh_children(fit)
-        row = children.weights[index]
-        for j in range(len(row)):
-            row[j] = weights[j]
-        children.totals[index], children.factors[index] = total, log_scale
+    count, top_odds = len(parents.members), largest(fit.classes[ODDS])
+    top = log_best = -np.inf
+    for index in range(count):
+        roots, place, total = children.roots[index], index % _TOGETHER, 0.0
+        log_scale = weigh_parent(fit, parents.members[index], bias, top_odds, roots)
+        weights = scratch.weights[place]
+        for j in range(len(roots)):
+            weights[j] = np.float64(roots[j]) ** 2
+            total += weights[j]
+        children.factors[index] = log_scale
         if total != 0:
-            top, log_best = max(top, log_scale), max(log_best, log_scale + math.log(total))
-    for index in range(len(parents.members)):
-        relative = math.exp(min(children.factors[index] - top, 0.0))
-        children.factors[index] = relative * parents.multipliers[index]
-        _add_up(parents, children, index)
+            log_best = max(log_best, log_scale + math.log(total))
+            if log_scale > top:
+                _shrink(children, scratch, math.exp(top - log_scale))
+                top = log_scale
+        scratch.waiting[_TOTAL, place] = total
+        scratch.waiting[_FACTOR, place] = _factor(log_scale, top, parents.multipliers[index])
+        if place + 1 == _TOGETHER or index + 1 == count:
+            _add_up(parents, children, scratch, index - place, place + 1)
+    for index in range(count):
+        children.factors[index] = _factor(children.factors[index], top, parents.multipliers[index])
     return top, log_best
 
 
-@inner_kernel
-def _add_up(parents: Parents, children: Children, index: int) -> None:
+@inlined_kernel
+def _factor(log_scale: float, top: float, multiplier: float) -> float:
+    return math.exp(min(log_scale - top, 0.0)) * multiplier
+
+
+@inlined_kernel
+def _shrink(children: Children, scratch: _Scratch, factor: float) -> None:
+    for place in range(_TOGETHER):
+        scratch.waiting[_FACTOR, place] *= factor
+    for version in range(1 + REPLICATES):
+        children.totals[version] *= factor
+        for j in range(scratch.sums.shape[1]):
+            scratch.sums[version, j] *= factor
+
+
+@inlined_kernel
+def _add_up(
+    parents: Parents, children: Children, scratch: _Scratch, first: int, count: int
+) -> None:
     """A child counts for its own class, for each member of its parent, and for the total."""
-    row, members, total = children.weights[index], parents.members[index], children.totals[index]
-    for version in range(1 + REPLICATES if parents.chances[index] < 1 else 1):
-        sums = children.sums[version]
-        factor = children.factors[index] * (parents.changes[index, version - 1] if version else 1)
-        for j in range(len(row)):
-            sums[j] += factor * row[j]
-        for position in range(len(members)):
-            sums[members[position]] += factor * total
-        sums[-1] += factor * total
-
-
-@inner_kernel
-def _mark_children(fit: Fit, bias: Floats) -> None:
-    """Set CHILD_WEIGHT to the ways to add each class, or 0 if it would not be the weakest.
-
-    After adding j, t_j^2 = e^2/d and t_i^2 = (beta_i - g_i e/d)^2 / (H_ii + g_i^2/d).
-    """
-    classes, members, floor = fit.classes, fit.members[: fit.n_members[0]], fit.scalars[FLOOR]
-    e, d, ways, bar = classes[E], classes[D], classes[CHILD_WEIGHT], classes[CHILD_Q]
-    for j in range(len(ways)):
-        ways[j] = classes[FREE, j]
-        bar[j] = e[j] * e[j] + bias[j] * max(d[j], floor)
-    for i in range(len(members)):
-        member, g, beta, h = members[i], fit.g[i], fit.beta[i], fit.h[i, i]
-        own, member_bias = ways[member], bias[member]
-        for j in range(len(ways)):
-            variance = max(d[j], floor)
-            effect = beta * variance - g[j] * e[j]
-            needed = (bar[j] - member_bias * variance) * (h * variance + g[j] * g[j])
-            # A product, since a branch would keep the loop from being vectorised.
-            ways[j] *= effect * effect >= needed
-        # A class is not compared with itself, and its t + 1 copies count once in all their orders.
-        copies = occurrences(members[: i + 1], member)
-        ways[member] = own * copies / (copies + 1)
+    weights, factors, is_certain = scratch.weights, scratch.waiting[_IN_VERSION], True
+    for place in range(_TOGETHER):
+        is_certain &= place >= count or parents.chances[first + place] >= 1
+        factors[place] = 0
+    for version in range(1 if is_certain else 1 + REPLICATES):
+        sums = scratch.sums[version]
+        for place in range(count):
+            change = parents.changes[first + place, version - 1] if version else 1.0
+            factors[place] = scratch.waiting[_FACTOR, place] * change
+            total = factors[place] * scratch.waiting[_TOTAL, place]
+            for position in range(parents.members.shape[1]):
+                sums[parents.members[first + place, position]] += total
+            children.totals[version] += total
+        a, b, c, d = factors[0], factors[1], factors[2], factors[3]
+        for j in range(len(sums)):
+            sums[j] += a * weights[0, j] + b * weights[1, j] + c * weights[2, j] + d * weights[3, j]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg.lapack import sposv
 
 from gwfm.arrays import Floats, Ints
 from gwfm.finemapping.ld import RowCache
@@ -51,7 +52,8 @@ def _ridge_effects(model: Model, cache: RowCache) -> Floats:
     """(R + I/W)^-1 z, within runs of neighbours so that the cost is linear in the locus's size."""
     effects = []
     for block in np.array_split(np.arange(model.n_classes), -(-model.n_classes // _RIDGE_BLOCK)):
-        matrix = cache.block(block).astype(np.float64)
+        matrix, z = cache.block(block).astype(np.float32), model.z[block]
         matrix.flat[:: len(block) + 1] += 1 / model.prior_variance
-        effects.append(np.linalg.solve(matrix, model.z[block]))
+        _, solution, is_indefinite = sposv(matrix.T, z, lower=True)
+        effects.append(np.linalg.solve(matrix, z) if is_indefinite else solution)
     return np.concatenate(effects)

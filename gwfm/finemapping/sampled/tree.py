@@ -61,15 +61,18 @@ def grow_tree(
     seed: int,
 ) -> Tree:
     """Search with about `budget` parents a level, and keep a sample of `keep` or fewer."""
-    size, guide = model.n_classes, scouting.guide
+    size, guide, spare = model.n_classes, scouting.guide.astype(np.float32), None
     # Counting the guide gives a minor mode the ancestors of the main one, which are surely kept.
-    bias = 2 * np.log(model.odds * guide) + _TIE_BREAK * (np.arange(size) * math.sqrt(2) % 1)
+    bias = 2 * np.log(model.odds * scouting.guide) + _TIE_BREAK * (
+        np.arange(size) * math.sqrt(2) % 1
+    )
     fit, parents = new_fit(model, cache, cap), certain_parents(np.empty((1, 0), np.int64), seed)
     sums, log_scales = np.zeros((cap, 1 + REPLICATES, size + 1)), np.full(cap, -np.inf)
     samples, log_best, log_heaviest, log_total = [], -math.inf, -math.inf, -math.inf
     for depth in range(cap):
         fit = fit._replace(rows=cache.rows)
-        children, log_scale, log_best_here = weigh_level(fit, parents, bias, sums[depth])
+        children, log_scale, log_best_here = weigh_level(fit, parents, bias, sums[depth], spare)
+        spare = children.roots if spare is None or len(children.roots) > len(spare) else spare
         log_scales[depth], total = log_scale, sums[depth, 0, -1]
         if not (0 < total < math.inf and math.isfinite(log_scale)):
             break
@@ -78,7 +81,7 @@ def grow_tree(
         log_total = float(np.logaddexp(log_total, log_level))
         factors = np.zeros((3, len(children.factors)))
         factors[WEIGHT] = children.factors * (keep * math.exp(log_scale - log_total))
-        drawn = draw(children.weights, guide, factors, parents.states[1], keep)
+        drawn = draw(children.roots, guide, factors, parents.states[1], keep)
         samples.append(_Sample(parents.members, drawn, log_total))
         if depth + 1 == cap:
             break
@@ -87,8 +90,6 @@ def grow_tree(
         heavy = max(budget * share, budget / _LEANEST_LEVEL)
         likely = budget / 2 if depth < scouting.most_signals else 0.0
         parents = _next_parents(parents, children, guide, heavy, likely)
-        # The next level's weights can then take the place of these, which are most of the memory.
-        del children
         cache.fetch(parents.members[:, -1])
     return Tree(_summarise(log_scales, sums, samples, keep, scouting), log_best)
 
@@ -100,15 +101,14 @@ def _next_parents(
 
     The second kind is for variants that act only jointly, whose ancestors are light.
     """
-    weights, count = children.weights, len(children.weights)
+    roots, count = children.roots, len(children.roots)
     factors = np.zeros((3, count))
     kinds = (ROOT, np.sqrt(children.factors), heavy), (GUIDE, parents.guides, likely)
     for kind, of_rows, wanted in kinds:
         if wanted:
-            alone = np.zeros((3, count))
-            alone[kind] = of_rows
-            factors[kind] = of_rows * scale_to_draw(wanted, weights, guide, alone, np.empty(count))
-    return descend(parents, draw(weights, guide, factors, parents.states[0], heavy + likely), guide)
+            scale = scale_to_draw(wanted, roots, guide, kind, of_rows, np.empty((2, count)))
+            factors[kind] = of_rows * scale
+    return descend(parents, draw(roots, guide, factors, parents.states[0], heavy + likely), guide)
 
 
 def _summarise(
