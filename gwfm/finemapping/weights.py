@@ -77,7 +77,7 @@ def log_likelihood(q: float, df: float) -> float:
 
 @inlined_kernel
 def largest(values: Floats) -> float:
-    """Numbers that are not negative are ordered as their bits, and an integer maximum vectorises."""
+    """None may be negative. They are then ordered as their bits, whose maximum vectorises."""
     top_bits = np.int64(0)
     for j in range(len(values)):
         top_bits = max(top_bits, np.float64(values[j]).view(np.int64))
@@ -102,7 +102,7 @@ def weigh(q: Floats, weights: Floats, df: float) -> tuple[float, float]:
 
 
 @inlined_kernel
-def _rough_exp(x: np.float32) -> np.float32:
+def rough_exp(x: np.float32) -> np.float32:
     twos = np.floor(x * _single(1 / _LOG_2) + _single(0.5))
     rest, series = x - twos * _single(_LOG_2), _single(0)
     for coefficient in _ROUGH_EXP_SERIES:
@@ -111,7 +111,7 @@ def _rough_exp(x: np.float32) -> np.float32:
 
 
 @inlined_kernel
-def _rough_log1p(x: np.float32) -> np.float32:
+def rough_log1p(x: np.float32) -> np.float32:
     bits = _single(_single(1) + x).view(np.int32)
     twos = np.int32(np.int32(bits - _ROUGH_ROOT_HALF_BITS) >> 23)
     excess = np.int32(bits - (twos << 23)).view(np.float32) - _single(1) if twos else x
@@ -135,10 +135,10 @@ def weigh_roughly(q: Floats, df: float, roots: Floats) -> float:
         for j in range(len(q)):
             roots[j] = max(top - q[j], 0.0) * unit
         for j in range(len(q)):
-            roots[j] = slope * _rough_log1p(roots[j])
+            roots[j] = slope * rough_log1p(roots[j])
     else:
         for j in range(len(q)):
             roots[j] = (q[j] - top) / 4
     for j in range(len(q)):
-        roots[j] = _rough_exp(max(roots[j], _ROUGH_NEGLIGIBLE_EXPONENT))
+        roots[j] = rough_exp(max(roots[j], _ROUGH_NEGLIGIBLE_EXPONENT))
     return log_likelihood(top, df)

@@ -45,6 +45,7 @@ def test_holds_at_a_z_of_75(prior_variance):
 @pytest.mark.parametrize(("variants", "cap"), [(70, 2), (36, 3), (13, 5)])
 def test_tiles_stripes_and_threads_change_nothing(variants, cap, monkeypatch):
     monkeypatch.setattr(exact, "_CONFIGURATIONS_PER_TASK", 500)
+    monkeypatch.setattr(exact, "_FEWEST_ROUNDED", 0)
     monkeypatch.setattr(search, "_KEPT_ON_REQUEST", 200)
     locus = loci.plain(2, variants, links=(1, 0.9, -0.9, 0.8, 0.5, 0.3, 0.95, 0.2, 0.6))
     settings = {"max_causal": cap, "gamma": 0.05, "prior_variance": 9, "exact": True}
@@ -52,6 +53,18 @@ def test_tiles_stripes_and_threads_change_nothing(variants, cap, monkeypatch):
     assert_matches(one, NaivePosterior(locus.z, locus.ld, cap, 0.05, 9))
     assert_array_equal(one.variant_probability, three.variant_probability)
     assert one.variant_set_probability == three.variant_set_probability
+
+
+@pytest.mark.parametrize("df", [None, 400])
+@pytest.mark.parametrize("cap", [4, 6, 7])
+@pytest.mark.parametrize(("light", "atol"), [(1e-9, 1e-11), (1e9, 2e-5)])
+def test_single_precision_matches_however_much_it_weighs(light, atol, cap, df, monkeypatch):
+    monkeypatch.setattr(exact, "_FEWEST_ROUNDED", 0)
+    monkeypatch.setattr(exact, "_LIGHT", light)
+    locus = loci.plain(cap, 12, links=(1, 0.9, -0.8, 0.3))
+    priors = np.random.default_rng(cap).choice([1e-30, 0.2, 0.2, 0.2, 0.2], 12)
+    result = locus.finemap(max_causal=cap, prior_variance=9, priors=priors, df=df)
+    assert_matches(result, NaivePosterior(locus.z, locus.ld, cap, priors, 9, df=df), atol)
 
 
 def test_an_endless_search_is_refused():

@@ -9,7 +9,8 @@ import numpy as np
 
 from gwfm.arrays import Ints
 from gwfm.finemapping.enumeration import Enumeration, pool_totals
-from gwfm.finemapping.exact.walk import TILE, Totals, Walk, new_walk, walk_tiles
+from gwfm.finemapping.exact.lanes import TILE, Walk, new_walk
+from gwfm.finemapping.exact.walk import Totals, walk_tiles
 from gwfm.finemapping.ld import LD
 from gwfm.finemapping.model import Model
 from gwfm.finemapping.reservoir import Reservoir, merge_samples, new_reservoir
@@ -17,6 +18,12 @@ from gwfm.finemapping.reservoir import Reservoir, merge_samples, new_reservoir
 # A task is short enough for Ctrl-C to be felt, unless there would be too many.
 _CONFIGURATIONS_PER_TASK = 2e7
 _MOST_TASKS = 2048
+# A prefix with less than this share of the posterior is weighed in single precision.
+_LIGHT = 1e-9
+_FEWEST_ROUNDED = 300_000
+# Rounding moves q by about 1e-7 of q over the least variance, which must stay far below 1.
+_MOST_Q_OVER_VARIANCE = 1e6
+_Q_OF_PRIORS = 100.0
 
 
 def count_configurations(n_classes: int, cap: int) -> int:
@@ -40,9 +47,10 @@ def enumerate_exactly(
     np.fill_diagonal(matrix, 1)
     capacity = min(keep, count_configurations(size, cap))
     samples = [new_reservoir(capacity, cap) for _ in range(min(threads, len(tasks)))]
+    log_light = _log_light(model, ld, cap, threads)
     idle: SimpleQueue[tuple[Walk, Reservoir]] = SimpleQueue()
     for sample in samples:
-        idle.put((new_walk(model, matrix, cap), sample))
+        idle.put((new_walk(model, matrix, cap, log_light), sample))
 
     def run(index: int) -> None:
         walk, sample = idle.get()
@@ -63,6 +71,20 @@ def enumerate_exactly(
     members, weights = merge_samples(samples, keep, log_total)
     order = np.lexsort(members.T) if len(tasks) > 1 else slice(None)
     return Enumeration(log_total, expected, counts, members[order], weights[order], "exact")
+
+
+def _log_light(model: Model, ld: LD, cap: int, threads: int) -> float:
+    """The log weight below which single precision will do, or minus infinity if it never will.
+
+    The smaller configurations, which are a tiny part of the work, bound the total from below.
+    """
+    if cap < 4 or count_configurations(model.n_classes, cap) < _FEWEST_ROUNDED:
+        return -math.inf
+    smaller = enumerate_exactly(model, ld, cap - 2, keep=1, seed=0, threads=threads)
+    q = 2 * max(smaller.log_signal_odds, 0) + _Q_OF_PRIORS
+    if q > _MOST_Q_OVER_VARIANCE * model.least_variance:
+        return -math.inf
+    return smaller.log_signal_odds + math.log(_LIGHT)
 
 
 def _tasks(size: int, cap: int) -> Ints:
