@@ -4,7 +4,8 @@ import numpy as np
 
 from gwfm.finemapping import coverage
 from gwfm.finemapping.exact.tasks import enumerate_exactly
-from gwfm.finemapping.ld import Correlations, RowCache, mirror_rows
+from gwfm.finemapping.genes.assignment import assign_genes
+from gwfm.finemapping.ld import Correlations, RowCache, UnitVectors, mirror_rows
 from gwfm.finemapping.model import build_model
 from gwfm.finemapping.sampled import tree
 from gwfm.finemapping.sampled.scouting import scout
@@ -19,3 +20,5 @@ def compile_kernels() -> None:
     tree.grow_tree(model, cache, 2, scout(model, cache, 2, seed=0), budget=8, keep=8, seed=0)
     result = enumerate_exactly(model, ld, 2, keep=8, seed=0, threads=1)
     coverage.GeneCoverage(result, model, np.eye(3)).gene_probability()
+    places = np.array([10, 20, 30])
+    assign_genes("spread", places, places, places, UnitVectors(np.eye(3)), np.array([6.0, 1, 0]))

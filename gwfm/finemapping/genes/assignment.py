@@ -12,6 +12,7 @@ from gwfm.finemapping.genes.location import Locations, Tagging, locate_signals, 
 from gwfm.finemapping.genes.neighbours import Transcripts, agreed, enriched
 from gwfm.finemapping.genes.territories import Territories, find_territories
 from gwfm.finemapping.ld import UnitVectors
+from gwfm.jit import kernel
 
 SCALES_COVERED = 6.0
 LEAST_EVIDENCE = 1e-12
@@ -118,17 +119,14 @@ def spread(
     for start in range(0, len(positions), VARIANTS_PER_BATCH):
         batch = slice(start, start + VARIANTS_PER_BATCH)
         first, last = cells.pieces_between(*(positions[batch][[0, -1]] + limits))
-        offsets = (cells.edges[first : last + 1] - positions[batch, None]) / scale
-        offsets = np.clip(offsets, -SCALES_COVERED, SCALES_COVERED)
-        near = np.diff(-np.sign(offsets) * np.expm1(-np.abs(offsets)), axis=1)
-        supported = near * evidence[locations.signal[batch], first:last]
+        masses = np.zeros((2, len(positions[batch]), last - first))
+        edges, rows = cells.edges[first : last + 1] / scale, evidence[:, first:last].copy()
+        _integrate(positions[batch] / scale, edges, rows, locations.signal[batch], masses)
         own = targets[first:last]
         # A dense product is several times quicker, unless the genes are very many.
         matrix = own.toarray() if len(genes) <= _MOST_GENES_IF_DENSE else own
         here = itself * targets[len(middles) + start : len(middles) + batch.stop].toarray()
-        by_distance, by_both = (
-            here + (1 - itself) * (_normalised(mass) @ matrix) for mass in (near, supported)
-        )
+        by_distance, by_both = (here + (1 - itself) * (mass @ matrix) for mass in masses)
         shares[batch] = doubt * _normalised(by_distance[:, :-1])
         shares[batch] += (1 - doubt) * _normalised(by_both[:, :-1])
         enrichment[batch] = by_both[:, :-1].sum(axis=1) / by_both[:, -1]
@@ -137,6 +135,36 @@ def spread(
         shares = agreed(shares, locations.signal, locations.posteriors, resolution)
     kept = shares.max(axis=0) > SMALLEST_SHARE
     return genes[kept], _normalised(shares[:, kept])
+
+
+@kernel()
+def _integrate(places: Floats, edges: Floats, evidence: Floats, signal: Ints, out: Floats) -> None:
+    """Each place's mass of exp(-distance) in each piece, without and with its signal's evidence.
+
+    Either sums to 1. From one edge to the next the exponential shrinks by a known factor.
+    """
+    steps, floor = np.exp(edges[:-1] - edges[1:]), np.exp(-SCALES_COVERED)
+    near, supported = out[0], out[1]
+    for row, place in enumerate(places):
+        home = min(max(np.searchsorted(edges, place) - 1, 0), len(steps) - 1)
+        left = max(np.exp(-abs(place - edges[home])), floor)
+        right = max(np.exp(-abs(edges[home + 1] - place)), floor)
+        near[row, home], first, last = 2 - left - right, home, home
+        while left > floor and first > 0:
+            first -= 1
+            further = max(left * steps[first], floor)
+            near[row, first], left = left - further, further
+        while right > floor and last < len(steps) - 1:
+            last += 1
+            further = max(right * steps[last], floor)
+            near[row, last], right = right - further, further
+        weights, total = evidence[signal[row]], 0.0
+        for piece in range(first, last + 1):
+            total += near[row, piece] * weights[piece]
+        to_near, to_supported = 1 / (2 - left - right), 1 / total
+        for piece in range(first, last + 1):
+            supported[row, piece] = near[row, piece] * weights[piece] * to_supported
+            near[row, piece] *= to_near
 
 
 def _normalised(weights: Floats) -> Floats:

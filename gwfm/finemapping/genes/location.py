@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from gwfm.arrays import Floats, Ints
 from gwfm.finemapping import fitted
+from gwfm.jit import bare_kernel, kernel
 
 # A marker is picked as the tag of a variant with z = 7 in proportion to exp(z^2 r^2 / 2).
 TAG_SHARPNESS = 24.5
@@ -18,6 +18,7 @@ NEIGHBOURS = 24
 KNOTS_PER_REACH = 3
 KNOTS_PER_BATCH = 512
 MOST_SIGNALS = 6
+_LANES = 16
 
 
 @dataclass(frozen=True)
@@ -128,8 +129,9 @@ def _find_leads(rows: Floats, z: Floats) -> list[int]:
 def _given(variants: list[int], rows: Floats, z: Floats) -> _Conditioned:
     correlations = np.asarray(rows[variants] @ rows.T, float)
     factor = np.linalg.cholesky(correlations[:, variants] + 1e-4 * np.eye(len(variants)))
-    loadings = np.linalg.solve(factor, correlations)
-    residual = z - np.linalg.solve(factor, z[variants]) @ loadings
+    inverse = np.linalg.inv(factor)
+    loadings = inverse @ correlations
+    residual = z - (inverse @ z[variants]) @ loadings
     variance = np.maximum(1 - np.square(loadings).sum(axis=0), 0)
     return _Conditioned(residual, loadings, np.square(residual) / (variance + fitted.RIDGE))
 
@@ -146,20 +148,56 @@ def _log_bayes_factors(
     weights = np.exp(distances.min(axis=1, keepdims=True) - distances)
     weights /= weights.sum(axis=1, keepdims=True)
 
-    log_factors, bordered = [], np.zeros((len(knots), size + 1, size + 1))
-    for signal in signals:
+    log_factors = np.empty((len(signals), len(knots)))
+    for signal, row in zip(signals, log_factors, strict=True):
         root = np.sqrt(weights * max(signal.chi_square.max(), fitted.SMALLEST_EFFECT_VARIANCE))
-        loadings = signal.loadings.T[near]
-        scaled = ld - loadings @ loadings.mT
-        scaled *= root[:, :, None] * root[:, None, :]
-        # Bordered by u, the Cholesky factor of I + S ends in the row whose square is the fit.
-        u = root * signal.z[near]
-        bordered[:, :size, :size], bordered[:, size, :size] = scaled + np.eye(size), u
-        bordered[:, size, size] = 2 * np.vecdot(u, u) + 1
-        factor = np.linalg.cholesky(bordered)
-        solved, pivots = factor[:, size, :size], factor.diagonal(axis1=1, axis2=2)[:, :size]
-        log_factors.append(np.vecdot(solved, solved) / 2 - np.log(pivots).sum(axis=1))
-    return np.array(log_factors)
+        _weigh_knots(ld, firsts, root, signal.loadings, signal.z, row)
+    return log_factors
+
+
+@kernel(fastmath=True)
+def _weigh_knots(
+    ld: Floats, firsts: Ints, root: Floats, loadings: Floats, z: Floats, out: Floats
+) -> None:
+    """Factor each knot's I + S, with u as a last row, which then holds the fit.
+
+    The matrices are too small for LAPACK to be quick, so a vector's lanes each take a knot.
+    """
+    size = root.shape[1]
+    matrix, scaled = np.zeros((size + 1, size, _LANES)), np.empty((size, _LANES))
+    total, inverse = np.empty(_LANES), np.empty((size, _LANES))
+    for start in range(0, len(firsts), _LANES):
+        for lane in range(_LANES):
+            knot = min(start + lane, len(firsts) - 1)
+            first = firsts[knot]
+            for i in range(size):
+                for j in range(i + 1):
+                    r = float(ld[knot, i, j])
+                    for given in range(len(loadings)):
+                        r -= loadings[given, first + i] * loadings[given, first + j]
+                    matrix[i, j, lane] = r * root[knot, i] * root[knot, j]
+                matrix[i, i, lane] += 1
+                matrix[size, i, lane] = root[knot, i] * z[first + i]
+        # L D L', row by row. `scaled` is the row of L D, and `inverse` is 1 / D.
+        for i in range(size + 1):
+            for j in range(min(i + 1, size)):
+                for lane in range(_LANES):
+                    total[lane] = matrix[i, j, lane]
+                for k in range(j):
+                    for lane in range(_LANES):
+                        total[lane] -= scaled[k, lane] * matrix[j, k, lane]
+                if j == i:
+                    for lane in range(_LANES):
+                        inverse[j, lane] = 1 / total[lane]
+                for lane in range(_LANES):
+                    scaled[j, lane] = total[lane]
+                    matrix[i, j, lane] = total[lane] * inverse[j, lane]
+        for lane in range(min(_LANES, len(firsts) - start)):
+            fit, shrinkage = 0.0, 1.0
+            for j in range(size):
+                fit += scaled[j, lane] * matrix[size, j, lane]
+                shrinkage *= inverse[j, lane]
+            out[start + lane] = (fit + np.log(shrinkage)) / 2
 
 
 def _diagonal_blocks(rows: Floats, firsts: Ints, size: int) -> Floats:
@@ -167,11 +205,18 @@ def _diagonal_blocks(rows: Floats, firsts: Ints, size: int) -> Floats:
 
     Neighbouring blocks overlap, so those that start close together come from one product.
     """
-    blocks = np.empty((len(firsts), size, size))
+    blocks = np.empty((len(firsts), size, size), np.float32)
     starts = np.flatnonzero(np.diff(firsts // (2 * size), prepend=-1))
     for start, stop in zip(starts, [*starts[1:], len(firsts)], strict=True):
-        stretch = rows[firsts[start] : firsts[stop - 1] + size].astype(float)
-        windows = sliding_window_view(stretch @ stretch.T, (size, size))
-        offsets = firsts[start:stop] - firsts[start]
-        blocks[start:stop] = windows[offsets, offsets]
+        stretch = rows[firsts[start] : firsts[stop - 1] + size]
+        product = (stretch @ stretch.T).astype(np.float32, copy=False)
+        _copy_blocks(product, firsts[start:stop] - firsts[start], blocks[start:stop])
     return blocks
+
+
+@bare_kernel
+def _copy_blocks(product: Floats, offsets: Ints, blocks: Floats) -> None:
+    for block in range(len(offsets)):
+        for i in range(blocks.shape[1]):
+            for j in range(blocks.shape[1]):
+                blocks[block, i, j] = product[offsets[block] + i, offsets[block] + j]
