@@ -1,5 +1,6 @@
 """The `gwfm` program."""
 
+import gc
 import os
 import sys
 from typing import Annotated
@@ -56,6 +57,8 @@ def _exit_now(status: int) -> None:
 
 
 def main() -> None:
+    # Imports and figures make many lasting objects, which the usual collector visits in vain.
+    gc.set_threshold(100_000)
     try:
         app(prog_name="gwfm")
     except (GwfmError, OSError) as error:

@@ -105,15 +105,20 @@ class CisScanner:
             if signals and score_log_p(np.abs(current).max(), given.df) > np.log(needed):
                 break
             lead, log_p = _best(current, self._shares[own], given)
-            unit = model.whiten_rotated(rows[lead : lead + 1])[0]
-            first, last = _span(lead, products(unit[0]), current, given.df)
+            is_signal = log_p <= np.log(needed)
+            first = last = lead
+            if is_signal:
+                unit = model.whiten_rotated(rows[lead : lead + 1])[0]
+                r = products(unit[0])
+                first, last = _span(lead, r, current, given.df)
             signal = CisSignal(lead, first, last, log_p, float(current[lead] ** 2 / given.df))
             best = best or signal
-            if log_p > np.log(needed):
+            if not is_signal:
                 break
             signals.append(signal)
             given = given.given(unit)
-            left -= np.square(products(given.covariates[-1]))
+            # The first lead is its own direction, but for its sign.
+            left -= np.square(r if len(signals) == 1 else products(given.covariates[-1]))
             spare = np.where(left > 1 - _MOST_R2_WITH_LEADS, left, np.inf)
             current = products(given.residual) / np.sqrt(spare)
         assert best is not None

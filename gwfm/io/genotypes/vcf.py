@@ -28,6 +28,7 @@ _BCF_MAGIC = b"BCF\2"
 _BCF_PREAMBLE_BYTES = 9
 _FIXED_COLUMNS = 9
 _SILENT = 0
+_DOSAGE_OF_A_CALL = decode_dosages(np.arange(4, dtype=np.int8))
 
 
 class VcfSource(GenotypeSource):
@@ -144,7 +145,7 @@ class _BlockBuilder:
                 "nor DS. Check that the file is whole, and call or impute genotypes from any "
                 "likelihoods."
             )
-        self._values += self._dosages(record, len(effects))
+        self._values += self._dosages(record, fields, len(effects))
         name = record.ID or ""
         self.rows += [
             (name, record.CHROM, position_of(record), effect, record.REF) for effect in effects
@@ -160,13 +161,12 @@ class _BlockBuilder:
         calls = records.checked_dosages(self.url, np.array(self._values), variants)
         return Block(variants, calls, self._counts)
 
-    def _dosages(self, record: Variant, n_effects: int) -> list[Floats]:
-        fields = record.FORMAT
+    def _dosages(self, record: Variant, fields: list[str], n_effects: int) -> list[Floats]:
         if n_effects == 1 and "DS" not in fields:
             # cyvcf2's own coding of haploid and diploid calls is the store's.
-            calls = record.gt_types.astype(np.int8)
+            calls = record.gt_types
             if record.ploidy <= 2:
-                return [decode_dosages(calls)]
+                return [_DOSAGE_OF_A_CALL.take(calls)]
         alleles = record.genotype.array()[:, :-1] if "GT" in fields else None
         if alleles is not None and "DS" not in fields:
             return [call_dosages(alleles, allele) for allele in range(1, n_effects + 1)]
