@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import gwfm
+from tests.cluster.results import assert_identical_tables
 from tests.conftest import skip_outside_ci
 
 GEUVADIS = Path("/usr/share/doc/qtltools/examples/examples.tar.xz")
@@ -73,6 +74,14 @@ def test_a_repeat_does_only_what_is_lost(expression_study, cis_run, tmp_path):
     narrow = gwfm.run(**expression_study.inputs, out=out, cis_window=200_000)
     assert narrow.traits["n_variants"].max() == 9
     assert len(associations(narrow)) == narrow.traits["n_tested"].sum()
+
+
+def test_worker_processes_give_the_same_results(expression_study, cis_run, tmp_path):
+    cluster = {"workers": 2, "processes": True}
+    inputs = {name: value for name, value in expression_study.inputs.items() if name != "workers"}
+    spread = gwfm.run(**inputs, out=tmp_path / "cis", cluster=cluster)
+    assert_identical_tables(spread.out, cis_run.out)
+    assert associations(spread).equals(associations(cis_run))
 
 
 def test_merged_runs_have_the_q_values_of_all_their_traits(expression_study, cis_run, tmp_path):
@@ -143,8 +152,9 @@ def test_a_cross_is_mapped_in_cis_by_its_founders(data, tmp_path):
 
 
 @pytest.mark.slow
-def test_p_values_are_those_of_qtltools(program, tmp_path):
-    """Without covariates, which QTLtools takes out of the trait but not of the genotypes."""
+@pytest.mark.parametrize("has_covariates", [False, True])
+def test_p_values_are_those_of_qtltools(program, tmp_path, has_covariates):
+    """QTLtools takes covariates out of the trait alone, so gwfm is given those residuals."""
     if not GEUVADIS.exists():
         skip_outside_ci("qtltools-example is not installed")
     with tarfile.open(GEUVADIS) as archive:
@@ -152,6 +162,11 @@ def test_p_values_are_those_of_qtltools(program, tmp_path):
     vcf, bed = tmp_path / "genotypes.chr22.vcf.gz", tmp_path / "genes.50percent.chr22.bed.gz"
     command = [program("QTLtools"), "cis", "--vcf", vcf, "--bed", bed, "--nominal", "1"]
     command += ["--region", "chr22:17000000-18000000", "--out", tmp_path / "nominal"]
+    if has_covariates:
+        covariates = ["--cov", tmp_path / "genes.covariates.pc50.txt.gz"]
+        correct = [command[0], "correct", "--bed", bed, *covariates, "--out"]
+        bed, command = tmp_path / "residuals.bed", command + covariates
+        subprocess.run([*correct, bed], check=True, capture_output=True)
     subprocess.run(command, check=True, capture_output=True)
     theirs = pd.read_csv(tmp_path / "nominal", sep=" ", header=None)
     inputs = {
