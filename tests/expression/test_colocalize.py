@@ -3,11 +3,15 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
+from scipy.stats import norm
 
 import gwfm
+from gwfm.finemapping import fitted
 from gwfm.finemapping.colocalization import rank_again, shared_probability, signal_weights
-from gwfm.pipeline.colocalize.pairs import StoredSignals, compare
+from gwfm.pipeline.colocalize.pairs import STRETCH, StoredSignals, compare
+from tests.crosses.bred import bred
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -51,11 +55,29 @@ def test_alleles_match_in_either_order_and_on_either_strand():
         variants = {"position": [1, 2, 3], "probability": [0.9, 0.05, 0.05], "signal": [1, 1, 0]}
         variants |= {"effect_allele": alleles[::2], "other_allele": alleles[1::2]}
         stored = {"locus": {"start": 1, "end": 3}, "variants": variants | {"neg_log10_p": [9] * 3}}
-        return StoredSignals.of(stored, 0.95, True)
+        return StoredSignals.of(stored, 0.95, "alleles")
 
     same = compare(locus(*"AGACAG"), locus(*"GATGAC"), 1000)
     assert same.counts == (3, 3, 2) and same.probability.item() > 0.95
     assert np.isnan(compare(locus(*"AGAGAG"), locus(*"ACACAG"), 1000).probability.item())
+
+
+def test_loci_weighed_at_different_positions_meet_in_stretches():
+    """Two normal curves, whose product has a known integral."""
+    window, centres, width = 10_000_000, (4_800_000, 5_100_000), 300_000
+
+    def locus(centre, step):
+        position = np.arange(step, window, step)
+        density = norm.pdf(position, centre, width) * step
+        variants = dict.fromkeys(["effect_allele", "other_allele"], ["A+B"] * len(position))
+        variants |= {"position": position, "probability": density, "neg_log10_p": density}
+        variants["signal"] = np.ones(len(position), int)
+        stored = {"locus": {"start": 1, "end": window}, "variants": variants}
+        return StoredSignals.of(stored, 0.95, "stretch")
+
+    found = compare(locus(centres[0], 37_000), locus(centres[1], 61_000), window // STRETCH)
+    odds = fitted.ODDS_OF_SHARING * window * norm.pdf(*centres, width * 2**0.5)
+    assert found.probability.item() == pytest.approx(odds / (1 + odds), abs=0.005)
 
 
 @pytest.fixture(scope="module")
@@ -111,3 +133,58 @@ def test_another_build_stops_with_the_counts(expression_study, cis_run, tmp_path
     with pytest.raises(gwfm.InputError, match=r"too few variants in common.* 0 variants match"):
         gwfm.colocalize(run.out, cis_run.out, tmp_path / "joined")
     assert not (tmp_path / "joined/genes.tsv").exists()
+
+
+def test_summary_statistics_colocalise_as_their_genotypes_do(expression_study, cis_run, tmp_path):
+    study, quick = expression_study, {"workers": 1, "report": False}
+    direct = gwfm.run(**study.files, **quick, trait="HDL", out=tmp_path / "direct")
+    tests = pd.read_parquet(f"{direct.out}/associations").drop(columns=["trait", "z"])
+    tests.assign(n=len(study.panel.ids)).to_csv(tmp_path / "HDL.tsv", sep="\t", index=False)
+    given = {"statistics": tmp_path / "HDL.tsv", "reference": study.files["genotypes"]}
+    summary = gwfm.run(**given, **quick, genes=study.files["genes"], out=tmp_path / "summary")
+    expected = gwfm.colocalize(direct.out, cis_run.out, tmp_path / "expected", report=False)
+    found = gwfm.colocalize(summary.out, cis_run.out, tmp_path / "found")
+    gene = f"G{study.rows[3]}"
+    ours, theirs = (
+        run.colocalization.groupby("gene")["probability"].max() for run in (found, expected)
+    )
+    assert ours.idxmax() == gene and ours[gene] == pytest.approx(theirs[gene], abs=0.05)
+    before, after = (r.genes.set_index("gene")["probability"][gene] for r in (summary, found))
+    assert after > 3 * before
+    assert 'id="expression"' in Path(found.out, "report.html").read_text()
+
+
+def test_a_cross_colocalises_by_position(tmp_path):
+    """The trait's QTL regulates one gene. Another gene has a QTL of its own, 12 Mb away."""
+    made, rng = bred("do", 240, 120, chromosomes=list("12345")), np.random.default_rng(2)
+    places = made.cross.markers["position"].to_numpy()[:120]
+    shared, apart = 60, int(np.searchsorted(places, places[60] + 12_000_000))
+
+    def measured(marker, raising):
+        return np.isin(made.founders[:, marker], raising).sum(axis=0) + rng.standard_normal(240)
+
+    starts = np.arange(200_000, 125_000_000, 500_000)
+    names = np.array([f"g{number}" for number in range(len(starts))])
+    genes = pd.DataFrame({"#chr": 1, "start": starts, "end": starts + 100_000, "id": names})
+    genes.to_csv(tmp_path / "genes.bed", sep="\t", index=False, header=False)
+    own = int(np.abs(starts - places[shared]).argmin())
+    values = [measured(shared, [1, 4, 5]), measured(apart, [0, 2, 4])]
+    expression = genes.iloc[[own, own + 1]].join(pd.DataFrame(values, [own, own + 1], made.ids))
+    expression.to_csv(tmp_path / "expression.bed", sep="\t", index=False)
+    traits = pd.DataFrame({"id": made.ids, "y": measured(shared, [1, 4, 5])})
+    traits.to_csv(tmp_path / "traits.csv", index=False)
+    given = {"genotypes": made.write(tmp_path / "cross.zip"), "genes": tmp_path / "genes.bed"}
+    given |= {"workers": 1, "report": False}
+    run = gwfm.run(**given, phenotypes=tmp_path / "traits.csv", out=tmp_path / "run")
+    cis = gwfm.run(
+        **given, phenotypes=tmp_path / "expression.bed", cis_window=20_000_000, out=tmp_path / "cis"
+    )
+    joined = gwfm.colocalize(run.out, cis.out, tmp_path / "joined")
+    sharing = joined.colocalization.groupby("gene")["probability"].max()
+    assert sharing[names[own]] > 2 * fitted.ODDS_OF_SHARING > 10 * sharing[names[own + 1]]
+    before, after = (result.genes.set_index("gene") for result in (run, joined))
+    assert after["rank"][names[own]] == 1
+    assert after["probability"][names[own]] > 1.5 * before["probability"][names[own]]
+    assert after["probability"].sum() == pytest.approx(before["probability"].sum(), abs=0.15)
+    assert joined.founder_effects.equals(run.founder_effects)
+    assert "compared by where they lie" in Path(joined.out, "report.html").read_text()

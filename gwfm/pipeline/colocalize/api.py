@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from gwfm.config.cluster import ClusterSettings
 from gwfm.config.keywords import PathLike
 from gwfm.errors import InputError
 from gwfm.io.annotation.chromosomes import match_chromosomes
-from gwfm.pipeline.colocalize.pairs import StoredSignals, compare, names_bases
+from gwfm.pipeline.colocalize.pairs import STRETCH, Matching, StoredSignals, compare, names_bases
 from gwfm.pipeline.colocalize.ranking import Partner, with_expression
 from gwfm.pipeline.core.batches import grouped
 from gwfm.pipeline.core.execution import execute
@@ -30,6 +30,10 @@ log = logging.getLogger(__name__)
 # Of the sparser run's variants, where loci overlap.
 _LEAST_MATCHED, _WELL_MATCHED = 0.25, 0.8
 _LOCI_HELD = 256
+_BY_POSITION = (
+    "A cross is mapped by its founders, so signals are compared by where they lie, and not by "
+    "their variants."
+)
 # The rest of the run's record describes its study, which the report needs.
 _OF_ONE_COMMAND = (
     "format_version",
@@ -90,7 +94,9 @@ def colocalize(
             partners,
         )
         counts = execution.stages.run_here("Colocalisation", task)
-        execution.record["choices"] = [*record.get("choices", ()), _judge(counts, own, other)]
+        by_founders = _has_founders(index, cis) and counts.any()
+        verdict = _BY_POSITION if by_founders else _judge(counts, own, other)
+        execution.record["choices"] = [*record.get("choices", ()), verdict]
         execution.keep_only([each.key for each in index.traits] + [each.key for each in loci])
         publish(execution, joined, content_key(joined.as_row()), report)
     return RunResult(target.url)
@@ -101,14 +107,18 @@ def _open(folder: RunFolder) -> Index:
     index = Results(folder).index()
     if "expression" in index.identity:
         raise InputError(f"{folder.url} is already colocalised. Give the run that it came from.")
-    if "founders" in index.identity or index.unit != "bp":
+    if index.unit != "bp":
         raise InputError(
-            f"{folder.url} is mapped by founders or in centimorgans, and colocalisation matches "
-            "variants by position and alleles. Give runs on genotypes or summary statistics."
+            f"{folder.url} is mapped in centimorgans, and genes are placed in bases. Run it again "
+            "with the markers' physical map as --positions."
         )
     if not Results(folder).finished_keys().issuperset(locus.key for locus in index.loci):
         raise InputError(f"{folder.url} is not finished. Repeat its command first.")
     return index
+
+
+def _has_founders(*indexes: Index) -> bool:
+    return any("founders" in index.identity for index in indexes)
 
 
 def _partners(index: Index, cis: Index, url: str) -> Callable[[LocusEntry], list[LocusEntry]]:
@@ -134,11 +144,15 @@ def _compare_all(
     """Write the new loci. Returns the sum of the comparisons' counts of variants."""
     rows, rho = {trait.name: trait.row for trait in cis.traits}, index.identity["rho"]
 
+    by_founders = _has_founders(index, cis)
+
     @lru_cache(_LOCI_HELD)
-    def gene_signals(key: str, has_bases: bool) -> tuple[StoredSignals, bool]:
+    def gene_signals(key: str, finest: Matching) -> tuple[StoredSignals, StoredSignals, Matching]:
+        """As they are shown, as they are compared, and how they are matched."""
         result = other.loci.read_json(f"{key}.json")
-        by_alleles = has_bases and names_bases(result)
-        return StoredSignals.of(result, cis.identity["rho"], by_alleles), by_alleles
+        matching = "position" if finest == "alleles" and not names_bases(result) else finest
+        signals = partial(StoredSignals.of, result, cis.identity["rho"])
+        return signals("position"), signals(matching), matching
 
     counts = np.zeros(3, np.int64)
     pairs = sorted(
@@ -147,14 +161,17 @@ def _compare_all(
     for (entry, renamed), result in zip(pairs, own.read_loci([p[0] for p in pairs]), strict=True):
         if result["variants"] and (near := partners(entry)):
             _require_signal_genes(result, own.folder)
-            has_bases, found = names_bases(result), []
-            keyed = {by: StoredSignals.of(result, rho, by) for by in {has_bases, False}}
+            finest: Matching = "alleles" if names_bases(result) else "position"
+            finest, found = "stretch" if by_founders else finest, []
+            keyed = cache(partial(StoredSignals.of, result, rho))
             for locus in near:
-                (signals, by_alleles), row = gene_signals(locus.key, has_bases), rows[locus.trait]
-                comparison = compare(keyed[by_alleles], signals, row["n_tested"])
+                (shown, signals, matching), row = gene_signals(locus.key, finest), rows[locus.trait]
+                stretches = (row["window_end"] - row["window_start"]) // STRETCH
+                places = stretches if by_founders else row["n_tested"]
+                comparison = compare(keyed(matching), signals, places)
                 counts += comparison.counts
-                found.append(Partner(row, locus.id, signals, comparison.probability))
-            result = with_expression(result, keyed[False], found, rho)
+                found.append(Partner(row, locus.id, shown, comparison.probability))
+            result = with_expression(result, keyed("position"), found, rho)
         target.write_locus(renamed.key, result)
     for name in (f"{trait.key}.npz" for trait in index.traits):
         target.overviews.write_bytes(name, own.overviews.read_bytes(name))

@@ -1,6 +1,7 @@
 """A trait's locus beside a gene's: their shared variants, and the chance of a shared cause."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,11 @@ _COMPLEMENT = str.maketrans("ACGT", "TGCA")
 _BASES = frozenset("ACGT")
 # A signal with less than this on variants that both runs could have cannot be compared.
 _LEAST_COMPARABLE = 0.1
+# No finer than a cross's locus is weighed. Signals wider than this do not depend on it.
+STRETCH = 10_000
+
+Matching = Literal["alleles", "position", "stretch"]
+"""What two runs can share: a variant, a base, or in a cross only a stretch of bases."""
 
 
 @dataclass(frozen=True)
@@ -30,16 +36,39 @@ class StoredSignals:
     weights: Floats
 
     @classmethod
-    def of(cls, result: Row, rho: float, by_alleles: bool) -> "StoredSignals":
+    def of(cls, result: Row, rho: float, matching: Matching) -> "StoredSignals":
         locus, variants = result["locus"], result["variants"]
         alleles = zip(variants["effect_allele"], variants["other_allele"], strict=True)
         places = zip(variants["position"], alleles, strict=True)
-        keys = [f"{at} {_site(*pair) if by_alleles else ''}" for at, pair in places]
+        keys = [f"{at} {_site(*pair) if matching == 'alleles' else ''}" for at, pair in places]
         weights = signal_weights(
             np.array(variants["probability"]), np.array(variants["signal"]), rho
         )
         position, strength = np.array(variants["position"]), np.array(variants["neg_log10_p"])
-        return cls(locus["start"], locus["end"], position, pd.Index(keys), strength, weights)
+        signals = cls(locus["start"], locus["end"], position, pd.Index(keys), strength, weights)
+        if matching != "stretch":
+            return signals
+        is_catalogued = np.array(variants.get("founders", [""] * len(keys))) != ""
+        return signals._in_stretches(np.unique(position[~is_catalogued]))
+
+    def _in_stretches(self, knots: Ints) -> "StoredSignals":
+        """Each of the `knots` spreads its weight, and that of rows near it, halfway to the next.
+
+        So loci that were weighed at different positions meet on one grid along the chromosome.
+        """
+        middles = (knots[1:] + knots[:-1]) / 2
+        edges = [min(self.start, knots[0]) - 0.5, *middles, max(self.end, knots[-1]) + 0.5]
+        nearest = np.searchsorted(middles, self.position)
+        starts = STRETCH * np.arange(self.start // STRETCH, self.end // STRETCH + 1)
+        bounds = np.append(starts, starts[-1] + STRETCH) - 0.5
+        running = (np.cumsum(np.bincount(nearest + 1, row, len(edges))) for row in self.weights)
+        return replace(
+            self,
+            position=np.maximum(starts, self.start),
+            keys=pd.Index(starts.astype(str)),
+            strength=np.interp(starts, self.position, self.strength),
+            weights=np.array([np.diff(np.interp(bounds, edges, row)) for row in running]),
+        )
 
     @property
     def compared(self) -> Floats:
@@ -77,7 +106,7 @@ class Comparison:
     counts: tuple[int, int, int]
 
 
-def compare(trait: StoredSignals, gene: StoredSignals, window_variants: int) -> Comparison:
+def compare(trait: StoredSignals, gene: StoredSignals, window_places: int) -> Comparison:
     """A variant that only one run has is left out. One beyond the other's locus is not shared."""
     start, end = max(trait.start, gene.start), min(trait.end, gene.end)
     codes, distinct = pd.factorize(trait.keys.append(gene.keys))
@@ -94,5 +123,5 @@ def compare(trait: StoredSignals, gene: StoredSignals, window_variants: int) -> 
         exists.append(np.minimum(whole, 1))
         counts.append(int(inside.sum()))
     overlap = np.minimum(posteriors[0] @ posteriors[1].T, 1)
-    probability = shared_probability(overlap, np.outer(*exists), prior_ratio(window_variants))
+    probability = shared_probability(overlap, np.outer(*exists), prior_ratio(window_places))
     return Comparison(probability, (counts[0], counts[1], len(matched)))

@@ -33,7 +33,6 @@ class FounderLocus(WhitenedLocus):
     founders: list[str]
     layers: list[Layer]
     n_qtls: int
-    rho: float
     tempering: float
     sigma: float
     frequencies: Floats
@@ -71,6 +70,7 @@ class FounderLocus(WhitenedLocus):
                 signal=signal.max(axis=0),
                 in_set=in_set.any(axis=0),
                 founders="",
+                knot=np.arange(n_knots),
             )
         )
         if self.catalogue is not None:
@@ -82,9 +82,17 @@ class FounderLocus(WhitenedLocus):
         lod = Profile(self.fit, np.ones(1, int), self.df).lod(self.n_lines)[self.lead]
         facts: Row = {"lod": float(lod), "mode": self._mode() if self.significant_z else None}
         facts |= self._interval(likely)
-        extras = {"founder_effects": self._effects(probability, signal)}
         listed = {str(name): column.to_numpy()[order] for name, column in table.items()}
+        shares = self._shares_by_knot(probability)[listed.pop("knot")]
+        extras = self.signal_genes(listed["probability"], listed["signal"], shares)
+        extras["founder_effects"] = self._effects(probability, signal)
         return Listing(listed, lead, facts, extras)
+
+    def _shares_by_knot(self, probability: Floats) -> Floats:
+        """(knots, genes), with each layer weighed by its `probability` there."""
+        by_layer = self.shares.shares.reshape(*probability.shape, len(self.gene_ids))
+        weights = probability / np.maximum(probability.sum(axis=0), 1e-300)
+        return np.asarray(np.einsum("lk,lkg->kg", weights, by_layer))
 
     def _interval(self, likely: Ints) -> Row:
         """It spans each QTL's equal-tailed interval, and so no signal that is only possible."""
@@ -112,9 +120,8 @@ class FounderLocus(WhitenedLocus):
         rows = np.sort(np.argsort(-by_layer.sum(axis=0), kind="stable")[:MOST_CATALOGUED])
         knot, splits = variants.knot[rows], variants.splits[variants.split[rows]]
         z = np.array([each.variant_z for each in self.layers])[layers[knot], rows] / self.tempering
-        shared = {
-            name: knots[name].to_numpy()[knot] for name in ("chrom", "lead_r2", "signal", "in_set")
-        }
+        of_its_knot = "chrom", "lead_r2", "signal", "in_set", "knot"
+        shared = {name: knots[name].to_numpy()[knot] for name in of_its_knot}
         return self.catalogued.iloc[rows].assign(
             frequency=np.vecdot(self.frequencies[knot, : len(self.founders)], splits),
             z=z,

@@ -99,6 +99,7 @@ class FounderLoci:
             df=model.df,
             priors=np.where(priors > 0, priors / (1 + priors), 0),
             shares=replace(shares, genes=genes[shares.genes]),
+            gene_ids=annotations.gene_columns["gene_id"][genes[shares.genes]].tolist(),
             lead=int(lead_knots[0]) if len(leads) else int(fit.argmax()),
             significant_z=_significant_z(locus, int(rank), model.df),
             tempering=factor,

@@ -7,8 +7,9 @@ from typing import Any, Protocol
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from gwfm.arrays import Floats
+from gwfm.arrays import Floats, Ints
 from gwfm.config.run import RunSettings
+from gwfm.finemapping.colocalization import signal_weights
 from gwfm.finemapping.genes.assignment import GeneShares
 from gwfm.finemapping.locus import MAX_LOCUS_VARIANTS as MAX_LOCUS_VARIANTS, LocusPosterior
 from gwfm.pipeline.core.annotations import Annotations
@@ -43,6 +44,8 @@ class WhitenedLocus(ABC):
     df: int
     priors: Floats | None
     shares: GeneShares
+    gene_ids: list[str]
+    rho: float
     lead: int
     significant_z: float | None
     settings: RunSettings | None = None
@@ -50,6 +53,14 @@ class WhitenedLocus(ABC):
 
     @abstractmethod
     def listing(self, posterior: LocusPosterior) -> Listing: ...
+
+    def signal_genes(self, probability: Floats, signal: Ints, shares: Floats) -> Row:
+        """Each signal's expected causal variants in each gene, which colocalisation weighs again.
+
+        The arguments have the rows of the listing.
+        """
+        expected = signal_weights(probability, signal, self.rho) @ shares
+        return {"signal_genes": {"gene_id": self.gene_ids, "expected": expected.tolist()}}
 
 
 class LocusSource(Protocol):

@@ -43,7 +43,7 @@ _CROSS_COLUMNS = {
 }
 COLOCALIZATION = "colocalization"
 _PAIR = "trait locus gene gene_id expression_trait probability signal expression_locus"
-_COLOCALIZED_COLUMNS = {**COLUMNS, COLOCALIZATION: [*_PAIR.split(), "expression_signal"]}
+_COLOCALIZED_COLUMNS = {COLOCALIZATION: [*_PAIR.split(), "expression_signal"]}
 _POSITIONS = ("start", "end", "position", "lead_position", "interval_start", "interval_end")
 NEAR_MISS_COLUMNS = ["trait", "chrom", "position", "variant", "p", "reason"]
 _TABLES = (*COLUMNS, "traits", "near_misses")
@@ -107,7 +107,7 @@ def _write_tables(results: Results, index: Index, finished: set[str], complete: 
     stored = results.read_loci([locus for locus in index.loci if locus.key in finished])
     loci = (next(stored) if locus.key in finished else _failure(locus) for locus in index.loci)
     tables = _CROSS_COLUMNS if "founders" in index.identity else COLUMNS
-    tables = _COLOCALIZED_COLUMNS if "expression" in index.identity else tables
+    tables = tables | _COLOCALIZED_COLUMNS if "expression" in index.identity else tables
 
     def write(table: str, rows: pd.DataFrame) -> None:
         placed = {name: in_unit(rows[name], index.unit) for name in _POSITIONS if name in rows}

@@ -7,7 +7,6 @@ import pyarrow as pa
 
 from gwfm.arrays import Floats, Ints
 from gwfm.config.run import RunSettings
-from gwfm.finemapping.colocalization import signal_weights
 from gwfm.finemapping.genes.assignment import GeneShares, assign_genes
 from gwfm.finemapping.ld import UnitVectors
 from gwfm.finemapping.locus import LocusPosterior
@@ -34,8 +33,6 @@ class VariantScores:
 class VariantLocus(WhitenedLocus):
     frequency: Floats
     log_p: Floats
-    gene_ids: list[str]
-    rho: float
 
     def listing(self, posterior: LocusPosterior) -> Listing:
         columns = {
@@ -48,9 +45,8 @@ class VariantLocus(WhitenedLocus):
             "signal": posterior.variant_signal,
             "in_set": posterior.variant_in_set,
         }
-        weights = signal_weights(posterior.variant_probability, posterior.variant_signal, self.rho)
-        by_signal = {"gene_id": self.gene_ids, "expected": (weights @ self.shares.shares).tolist()}
-        return Listing(columns, self.lead, extras={"signal_genes": by_signal})
+        extras = self.signal_genes(columns["probability"], columns["signal"], self.shares.shares)
+        return Listing(columns, self.lead, extras=extras)
 
 
 def variant_locus(
