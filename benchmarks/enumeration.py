@@ -1,6 +1,8 @@
 """The enumerator against CAVIAR and susieR, each on one core, and on a very large locus.
 
 python -m benchmarks.enumeration      (takes CAVIAR and Rscript with susieR from PATH, if there)
+
+GWFM_SUSIE may name the Rscript instead.
 """
 
 import math
@@ -17,13 +19,15 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from llvmlite.binding import get_host_cpu_features
 from threadpoolctl import threadpool_limits
 
-from benchmarks.timing import GWFM, Row, print_table, timed
+import gwfm
+from benchmarks.timing import GWFM, Row, Timing, fastest, print_table, timed
 from gwfm.arrays import Floats
 from gwfm.config.finemap import FinemapSettings
 from gwfm.finemapping.compile import compile_kernels
-from gwfm.finemapping.ld import Correlations, UnitVectors
+from gwfm.finemapping.ld import UnitVectors
 from gwfm.finemapping.locus import finemap_locus
 
 _SUSIE = """
@@ -31,10 +35,16 @@ arguments <- commandArgs(TRUE)
 m <- as.integer(arguments[2])
 values <- readBin(arguments[1], "double", m + m * m)
 R <- matrix(values[-(1:m)], m)
-fit <- function() susieR::susie_rss(values[1:m], R, n = as.integer(arguments[3]), L = 6)
 invisible(loadNamespace("susieR"))
-cat(min(replicate(as.integer(arguments[4]), system.time(fit())[["user.self"]])))
+calls <- as.integer(arguments[4])
+n <- as.integer(arguments[3])
+fit <- function() for (call in 1:calls) susieR::susie_rss(values[1:m], R, n = n)
+cpu <- function() sum(system.time(fit())[c("user.self", "sys.self")]) / calls
+cat(min(replicate(as.integer(arguments[5]), cpu())))
 """
+_SAMPLES = 1_000
+_WITHOUT_AVX_512 = ("haswell", "znver2")
+_AVX2_FEATURES = "+avx,+avx2,+fma,+bmi,+bmi2"
 
 
 def simulate_locus(variants: int, samples: int, seed: int) -> tuple[Floats, Floats]:
@@ -61,54 +71,63 @@ def one_core() -> Iterator[None]:
         os.sched_setaffinity(0, cores)
 
 
-def exact_rows(folder: Path) -> Iterator[Row]:
+def exact_rows() -> Iterator[Row]:
     """Whole processes on 100 variants. CAVIAR stops at 4 causal, as 6 would take it hours."""
-    z, rows = simulate_locus(100, 1_000, seed=0)
-    np.savetxt(folder / "ld", rows @ rows.T, fmt="%.7f")
-    (folder / "z").write_text("".join(f"v{index} {value:.6f}\n" for index, value in enumerate(z)))
-    files = ("-z", folder / "z", "-l", folder / "ld")
-    ours = (*GWFM, "locus", *files, "-o", folder / "ours", "-c", 6, "--exact")
-    runs = {}
-    with one_core():
-        if shutil.which("CAVIAR"):
-            runs["CAVIAR"] = 4, timed(("CAVIAR", *files, "-o", folder / "theirs", "-c", 4)).wall
-        runs["gwfm, one core"] = 6, min(timed(ours).wall for _ in range(3))
-    runs["gwfm, all cores"] = 6, min(timed(ours).wall for _ in range(3))
-    rates = {
-        name: sum(math.comb(100, k) for k in range(cap + 1)) / seconds
-        for name, (cap, seconds) in runs.items()
-    }
-    for name, (cap, seconds) in runs.items():
+    z, rows = simulate_locus(100, _SAMPLES, seed=0)
+    runs: dict[str, tuple[int, Timing]] = {}
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        np.savetxt(folder / "ld", rows @ rows.T, fmt="%.7f")
+        (folder / "z").write_text("".join(f"v{row} {value:.6f}\n" for row, value in enumerate(z)))
+        files, out = ("-z", folder / "z", "-l", folder / "ld"), folder / "ours"
+        ours = (*GWFM, "locus", *files, "-o", out, "-c", 6, "--exact")
+        with one_core():
+            if shutil.which("CAVIAR"):
+                runs["CAVIAR"] = 4, timed(("CAVIAR", *files, "-o", folder / "theirs", "-c", 4))
+            runs["gwfm, one core"] = 6, fastest(3, out, ours)
+            for processor in _WITHOUT_AVX_512 if get_host_cpu_features().get("avx2") else ():
+                target = f"NUMBA_CPU_NAME={processor}", f"NUMBA_CPU_FEATURES={_AVX2_FEATURES}"
+                command = ("env", *target, f"NUMBA_CACHE_DIR={folder / processor}", *ours)
+                # The first run compiles.
+                runs[f"gwfm, one core, AVX2 for {processor}"] = 6, fastest(4, out, command)
+        runs["gwfm, all cores"] = 6, fastest(3, out, ours)
+    counts = {cap: sum(math.comb(100, k) for k in range(cap + 1)) for cap in (4, 6)}
+    peer = runs.get("CAVIAR", (4, Timing(math.nan, math.nan, math.nan)))[1]
+    for name, (cap, timing) in runs.items():
         yield {
             "exact, 100 variants": name,
             "most causal": cap,
-            "seconds": seconds,
-            "configurations a second": rates[name],
-            "times CAVIAR": rates[name] / rates.get("CAVIAR", math.nan),
+            "seconds": timing.wall,
+            "CPU s": timing.cpu,
+            "configurations a second": counts[cap] / timing.wall,
+            "times CAVIAR": counts[cap] / counts[4] * peer.wall / timing.wall,
+            "by CPU s": counts[cap] / counts[4] * peer.cpu / timing.cpu,
         }
 
 
-def sampled_rows(folder: Path) -> Iterator[Row]:
-    """CPU time from z and R in memory to probabilities and sets: for each locus, the least of some
-    repeats on both sides. The truth is exact at 120 variants, else another seed.
+def finemap_rows() -> Iterator[Row]:
+    """CPU time of each side's public call with its defaults, from Wald statistics and R in memory.
+
+    For each locus it is the least of some repeats on both sides. The truth is exact at 120
+    variants, else another seed.
     """
-    defaults = FinemapSettings()
-    for variants, n_loci, repeats in ((120, 20, 5), (5_000, 3, 1)):
+    for variants, n_loci, calls, repeats in ((120, 20, 5, 3), (5_000, 3, 1, 2)):
         ours, theirs, errors = [], [], []
         for seed in range(n_loci):
             # BLAS threads spin for a while after their work, so the simulation gets none either.
             with one_core():
-                z, rows = simulate_locus(variants, 1_000, seed)
-                ld = Correlations((rows @ rows.T).astype(np.float64))
-                finemap = partial(finemap_locus, z, ld, df=1_000)
-                theirs.append(_susie_seconds(folder, z, ld.matrix, repeats))
-                timer = timeit.Timer(partial(finemap, defaults), timer=time.process_time)
-                ours.append(min(timer.repeat(repeats, number=1)))
-            settings = FinemapSettings(exact=variants < 1_000, seed=2)
-            truth = finemap(settings, threads=os.cpu_count() or 1).variant_probability
-            errors.append(np.abs(finemap(defaults).variant_probability - truth).max())
+                scores, rows = simulate_locus(variants, _SAMPLES, seed)
+                z = scores * np.sqrt((_SAMPLES - 2) / (_SAMPLES - 1 - scores.astype(float) ** 2))
+                units = rows / np.linalg.norm(rows.astype(float), axis=1, keepdims=True)
+                ld = units @ units.T
+                finemap = partial(gwfm.finemap, z, ld, samples=_SAMPLES)
+                theirs.append(_susie_seconds(z, ld, calls, repeats))
+                timer = timeit.Timer(finemap, timer=time.process_time)
+                ours.append(min(timer.repeat(repeats, number=calls)) / calls)
+            truth = finemap(exact=variants < 1_000, seed=2).variants["probability"]
+            errors.append((finemap().variants["probability"] - truth).abs().max())
         yield {
-            "sampled, variants": variants,
+            "gwfm.finemap, variants": variants,
             "gwfm CPU s": float(np.mean(ours)),
             "susieR CPU s": float(np.mean(theirs)),
             "times susieR": float(np.mean(theirs) / np.mean(ours)),
@@ -116,13 +135,15 @@ def sampled_rows(folder: Path) -> Iterator[Row]:
         }
 
 
-def _susie_seconds(folder: Path, z: Floats, ld: Floats, repeats: int) -> float:
-    if not shutil.which("Rscript"):
+def _susie_seconds(z: Floats, ld: Floats, calls: int, repeats: int) -> float:
+    if not (rscript := shutil.which(os.environ.get("GWFM_SUSIE", "Rscript"))):
         return math.nan
-    np.append(z, ld).tofile(folder / "locus")
-    (folder / "susie.R").write_text(_SUSIE)
-    arguments = map(str, (folder / "susie.R", folder / "locus", len(z), 1_000, repeats))
-    return float(subprocess.check_output(["Rscript", *arguments], stderr=subprocess.DEVNULL))
+    with tempfile.TemporaryDirectory() as name:
+        script, locus = Path(name) / "susie.R", Path(name) / "locus"
+        np.append(z, ld).tofile(locus)
+        script.write_text(_SUSIE)
+        arguments = map(str, (script, locus, len(z), _SAMPLES, calls, repeats))
+        return float(subprocess.check_output([rscript, *arguments], stderr=subprocess.DEVNULL))
 
 
 def large_locus() -> None:
@@ -140,9 +161,8 @@ def large_rows() -> Iterator[Row]:
 
 def rows() -> Iterator[Row]:
     compile_kernels()
-    with tempfile.TemporaryDirectory() as folder:
-        yield from exact_rows(Path(folder))
-        yield from sampled_rows(Path(folder))
+    yield from exact_rows()
+    yield from finemap_rows()
     yield from large_rows()
 
 

@@ -3,7 +3,8 @@
     python -m benchmarks.speed [PART...]
 
 It needs the `dev` extra, ../shared/data, an idle machine, and on PATH: jamma, CAVIAR, Rscript with
-susieR, plink2, bcftools and chromium. GWFM_RQTL2 names an Rscript that has qtl2.
+susieR, plink2, bcftools and chromium. GWFM_RQTL2 names an Rscript that has qtl2, and GWFM_SUSIE
+may name the one that has susieR.
 """
 
 import argparse
@@ -25,7 +26,9 @@ from gwfm.finemapping.compile import compile_kernels
 
 PARTS = {
     "runs": whole_run.rows,
-    "enumerator": enumeration.rows,
+    "exact": enumeration.exact_rows,
+    "finemap": enumeration.finemap_rows,
+    "large-locus": enumeration.large_rows,
     "error": sampling_error.rows,
     "scale": scale.rows,
     "import": importing.speed_rows,

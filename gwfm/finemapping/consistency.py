@@ -12,13 +12,15 @@ terms in V and U added so that true signals raise no alarm.
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import NormalDist
 from typing import Literal
 
 import numpy as np
 
 from gwfm.arrays import Flags, Floats, Ints
-from gwfm.finemapping.signs import SignTest, improved, lighter_side, signs_by_neighbours
+from gwfm.finemapping.ld import Correlations
+from gwfm.finemapping.signs import SignTest, improved, inverse_of, lighter_side, signs_by_neighbours
 
 # Any part of a sound locus is sound, so large ones are checked in runs, at a linear cost.
 _BLOCK = 400
@@ -70,8 +72,8 @@ class Agreement:
 
 class _Block:
     def __init__(self, z: Floats, ld: Floats, variants: Ints) -> None:
-        self.variants, self.z = variants, z[variants]
-        self.ld = ld[np.ix_(variants, variants)].astype(np.float64)
+        self.variants, self.z = variants, z[variants].astype(np.float64)
+        self.ld = np.ascontiguousarray(Correlations(ld).block(variants), np.float64)
         values, self.vectors = np.linalg.eigh(self.ld)
         # Errors of size e in the entries push eigenvalues down by about e sqrt(size).
         self.indefinite = max(-float(values[0]), 0.0) / np.sqrt(len(variants))
@@ -82,8 +84,11 @@ class _Block:
         self.variances = values * (1 + _UNLISTED * lead) + effects * values**2
         self.tolerated = _TOLERATED + _TOLERATED_PER_Z2 * lead
         self.explained = float(np.sum((self.z @ self.vectors) ** 2 / (values + self.tolerated)))
-        self.precision = (self.vectors / (self.variances + self.tolerated)) @ self.vectors.T
         self.limit = -NormalDist().inv_cdf(_FALSE_ALARM / (2 * len(z)))
+
+    @cached_property
+    def precision(self) -> Floats:
+        return inverse_of(self.variances + self.tolerated, self.vectors)
 
     def noise(self, z: Floats, least: float) -> float:
         """The most likely s, if the data prefer it decisively to `least`; otherwise 0."""
@@ -99,7 +104,9 @@ class _Block:
 
     def residuals(self, z: Floats) -> Floats:
         """How far each z lies from what the others predict, in standard deviations."""
-        return np.asarray(self.precision @ z / np.sqrt(np.diag(self.precision)))
+        inverses = 1 / (self.variances + self.tolerated)
+        diagonal = np.square(self.vectors) @ inverses
+        return np.asarray(self.vectors @ (z @ self.vectors * inverses) / np.sqrt(diagonal))
 
     def accepts(self, z: Floats) -> bool:
         return np.abs(self.residuals(z)).max() <= self.limit and not self.noise(z, self.tolerated)
@@ -149,7 +156,7 @@ def score_statistics(wald: Floats, df: float | Floats) -> Floats:
 def check_agreement(z: Floats, ld: Floats, *, could_be_wald: bool = False) -> Agreement:
     """`z` (m,) and `ld` (m, m) are finite, and `ld` is symmetric with a unit diagonal."""
     noise = explained = 0.0
-    no_negatives = bool(ld.min() >= 0)
+    no_negatives = all(row.min() >= 0 for row in ld)
     for variants in _blocks(z):
         block = _Block(z, ld, variants)
         if no_negatives and _looks_squared(block.z, block.ld):
@@ -169,10 +176,8 @@ def check_agreement(z: Floats, ld: Floats, *, could_be_wald: bool = False) -> Ag
 def best_orientation(z: Floats, ld: Floats, options: Mapping[str, Flags]) -> str | None:
     """The name of the set of signs to change that fits best, or None if z does as it is."""
     block = _Block(z, ld, _blocks(z)[0])
-    fits: dict[str | None, float] = {None: block.sign_test.log_evidence(block.z)}
-    for name, turned in options.items():
-        fits[name] = block.sign_test.log_evidence(np.where(turned, -z, z)[block.variants])
-    return max(fits, key=fits.__getitem__)
+    readings = np.array([z, *(np.where(turned, -z, z) for turned in options.values())])
+    return [None, *options][block.sign_test.log_evidence(readings[:, block.variants]).argmax()]
 
 
 def strength_of_unlisted(z: Floats, ld: Floats, links: Floats) -> Floats:
@@ -191,12 +196,11 @@ def resolution(z: Floats, ld: Floats) -> float:
     A step s in r moves a conditional variance by about s, and a conditional z by up to s z.
     """
     some_rows = ld[:: -(-len(ld) // _ROWS_INSPECTED)]
-    # A matrix of a few distinct values, such as blocks of 0.9, was written so and not rounded.
-    if len(np.unique(np.abs(some_rows))) < _FEWEST_ROUNDED_VALUES:
-        return 0.0
     for step in (1e-2, 1e-3, 1e-4, 1e-5):
-        if np.abs(some_rows / step - np.rint(some_rows / step)).max() < _ON_GRID:
-            return 2 * step + step**2 * float(np.max(z**2)) / 4
+        if all(np.abs(row / step - np.rint(row / step)).max() < _ON_GRID for row in some_rows):
+            # A matrix of a few distinct values, such as blocks of 0.9, was written and not rounded.
+            is_rounded = len(np.unique(np.abs(some_rows))) >= _FEWEST_ROUNDED_VALUES
+            return is_rounded * (2 * step + step**2 * float(np.max(z**2)) / 4)
     return 0.0
 
 

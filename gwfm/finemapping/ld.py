@@ -9,12 +9,15 @@ import numpy as np
 
 from gwfm.arrays import Floats, Ints
 from gwfm.finemapping.weights import outer_kernel
+from gwfm.jit import bare_kernel
 
 # Up to this size the samplers would ask for most rows, and one symmetric product is cheaper.
 _WHOLE_MATRIX_LIMIT = 1500
 _WORTH_A_COPY = 0.85
 _PAIRS_PER_BATCH = 256
 _MIRRORED_TOGETHER = 32
+_BAND = 64
+_LAST_DIGITS = 1e-12
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,8 @@ class Correlations:
     def block(self, variants: Ints) -> Floats:
         # Copying runs of whole rows first is quicker than a two-way index.
         first, stop = variants.min(), variants.max() + 1
+        if np.array_equal(variants, np.arange(first, stop)):
+            return self.matrix[first:stop, first:stop].copy()
         return np.asarray(self.matrix[variants, first:stop].take(variants - first, axis=1))
 
     def with_all(self, variants: Ints) -> Floats:
@@ -143,3 +148,33 @@ def mirror_rows(rows: Floats, slots: Ints, held: Ints, new: Ints) -> None:
             for member in new[first : first + _MIRRORED_TOGETHER]:
                 if slots[other] <= slots[member]:
                     rows[slots[member], other] = 1 if other == member else source[member]
+
+
+def is_correlation_matrix(matrix: Floats) -> bool:
+    """Whether it is symmetric, within -1 and 1, and 1 on the diagonal, to its last digits."""
+    if not np.abs(matrix.diagonal() - 1).max() <= _LAST_DIGITS:
+        return False
+    return _is_bounded_and_symmetric(by_row(matrix))
+
+
+def by_row(symmetric: Floats) -> Floats:
+    """A read-only view with whole rows in memory. A table's values often lie by column."""
+    rows = np.ascontiguousarray(symmetric.T if symmetric.flags.f_contiguous else symmetric).view()
+    rows.flags.writeable = False
+    return rows
+
+
+@bare_kernel
+def _is_bounded_and_symmetric(matrix: Floats) -> bool:
+    """A band of rows is read with the same band of columns, so each cache line is read once."""
+    size = len(matrix)
+    for first in range(0, size, _BAND):
+        end, faults = min(first + _BAND, size), 0
+        for row in range(end):
+            upper = matrix[row, first:end]
+            for j in range(len(upper)):
+                is_same = abs(upper[j] - matrix[first + j, row]) <= _LAST_DIGITS
+                faults += not (is_same & (abs(upper[j]) <= 1 + _LAST_DIGITS))
+        if faults:
+            return False
+    return True

@@ -247,7 +247,7 @@ def fit_lanes(walk: Walk, depth: int, n_lanes: int, tile: int) -> None:
 
 @inlined_kernel
 def weigh_lanes_roughly(walk: Walk, depth: int, n_lanes: int, tile: int) -> float:
-    """Write each lane's weight over exp(`log_light`), and return their sum; 1 or more is too heavy."""
+    """Write each lane's weight over exp(`log_light`). The sum returned holds only below 1."""
     load(walk, walk.rough_columns, walk.rough_lanes, depth - 1, n_lanes)
     lanes, leaves = walk.rough_lanes[depth * _DEPTH :], walk.rough_leaves
     gains, weights, log_odds = leaves[Q], leaves[WEIGHT], leaves[_ODDS]

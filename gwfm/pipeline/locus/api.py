@@ -159,26 +159,15 @@ def _result(
 ) -> FinemapResult:
     variants = {
         "variant": data.variants,
-        "z": data.z,
+        "z": data.z.copy(),
         "probability": posterior.variant_probability,
         "signal": posterior.variant_signal,
         "in_set": posterior.variant_in_set,
     }
-    genes = {
-        "gene": np.array(annotations.genes, object),
-        "n_variants": annotations.n_variants,
-        "probability": posterior.gene_probability,
-        "rank": posterior.gene_rank,
-        "in_set": posterior.gene_in_set,
-        "cumulative_probability": posterior.set_curve[posterior.gene_rank - 1],
-    }
-    if annotations.candidates is not None:
-        genes["candidate"] = annotations.candidates
-    by_rank = posterior.gene_rank.argsort()
     has_genes = bool(annotations.genes)
     return FinemapResult(
-        variants=pd.DataFrame(variants, index=data.rows),
-        genes=pd.DataFrame({name: np.asarray(column)[by_rank] for name, column in genes.items()}),
+        variants=pd.DataFrame(variants, index=data.rows, copy=False),
+        genes=_gene_table(annotations, posterior),
         signal_count_probability=posterior.signal_count_probability,
         expected_signals=posterior.expected_signals,
         variant_set_probability=posterior.variant_set_probability,
@@ -193,6 +182,22 @@ def _result(
         notes=[*data.notes, *annotations.notes, *posterior.notes],
         files=[],
     )
+
+
+def _gene_table(annotations: LocusAnnotations, posterior: LocusPosterior) -> pd.DataFrame:
+    genes = {
+        "gene": np.array(annotations.genes, object),
+        "n_variants": annotations.n_variants,
+        "probability": posterior.gene_probability,
+        "rank": posterior.gene_rank,
+        "in_set": posterior.gene_in_set,
+        "cumulative_probability": posterior.set_curve[posterior.gene_rank - 1],
+    }
+    if annotations.candidates is not None:
+        genes["candidate"] = annotations.candidates
+    by_rank = posterior.gene_rank.argsort()
+    columns = {name: np.asarray(column)[by_rank] for name, column in genes.items()}
+    return pd.DataFrame(columns, copy=False)
 
 
 def _summary(result: FinemapResult, data: LocusData, settings: LocusSettings) -> dict[str, Any]:

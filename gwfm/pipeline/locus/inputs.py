@@ -13,6 +13,7 @@ from gwfm.arrays import Flags, Floats, Ints
 from gwfm.config.base import resolve_location
 from gwfm.errors import InputError, Problems, some
 from gwfm.finemapping.consistency import best_orientation, strength_of_unlisted
+from gwfm.finemapping.ld import by_row, is_correlation_matrix
 from gwfm.io.statistics.alleles import counts_another, other_orientations
 from gwfm.io.statistics.ld import LdMatrix, read_ld
 from gwfm.io.statistics.summary import Statistics, read_statistics
@@ -89,13 +90,16 @@ def load_locus(z: FileOrArray, ld: FileOrArray, variants: Sequence[str] | None) 
         z_source=z_source,
         ld_source=ld_source,
     )
-    data = _without_missing(data)
+    # Most matrices need no mending, and are then read once and never copied.
+    is_sound = is_correlation_matrix(matrix)
+    data = replace(data, ld=by_row(matrix)) if is_sound else _without_missing_ld(data)
+    data = data.without(~np.isfinite(data.z), "no statistic")
     if abs(data.z[lead := np.abs(data.z).argmax()]) > LARGEST_Z:
         raise InputError(
             f"{z_source}: {data.variants[lead]} has z = {data.z[lead]:g}, and the limit is "
             f"{LARGEST_Z:g}. Check that the column holds z-scores."
         )
-    data = replace(data, ld=_as_correlations(data))
+    data = data if is_sound else replace(data, ld=_as_correlations(data))
     if given.counted:
         options = {"the alleles in its labels": counts_another(statistics, given.counted)}
     else:
@@ -184,7 +188,7 @@ def _matrix_of(ld: FileOrArray, variants: list[str] | None) -> Floats:
     return matrix
 
 
-def _without_missing(data: LocusData) -> LocusData:
+def _without_missing_ld(data: LocusData) -> LocusData:
     monomorphic = "no LD, as for a monomorphic site"
     diagonal = np.diag(data.ld)
     empty = ~np.isfinite(diagonal) | (diagonal == 0)
@@ -192,7 +196,7 @@ def _without_missing(data: LocusData) -> LocusData:
     data = data.without(empty & ~np.all(diagonal == 0), monomorphic)
     if len(data.z) > 1:
         data = data.without(np.isfinite(data.ld).sum(axis=1) <= 1, monomorphic)
-    return data.without(~np.isfinite(data.z), "no statistic")
+    return data
 
 
 def _as_correlations(data: LocusData) -> Floats:
