@@ -8,6 +8,7 @@ may name the one that has susieR.
 """
 
 import argparse
+from functools import partial
 
 from benchmarks import (
     commands,
@@ -38,7 +39,9 @@ PARTS = {
     "scheduler": scaling.scheduler_rows,
     "graph": graph_speed.speed_rows,
     "report": report.rows,
-    "commands": commands.rows,
+    "commands": partial(commands.command_rows, "small"),
+    "large-commands": partial(commands.command_rows, "large"),
+    "start-up": commands.start_up_rows,
 }
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ from statistics import NormalDist
 from typing import Literal
 
 import numpy as np
+from scipy.linalg import eigh
 
 from gwfm.arrays import Flags, Floats, Ints
 from gwfm.finemapping.ld import Correlations
@@ -45,8 +46,12 @@ _NEAR = 0.05
 _MANY_DIPS = 12
 _LOG_FACTOR_OF_FLIPS, _WEAK_Z = 3.0, 2.0
 _GUIDES = 50
+# Single precision resolves a noise of about this. Up to this lead z, what matters is far larger.
+_ROUGH_NOISE, _ROUGH_UP_TO_Z = 1e-5, 20.0
 
 Cause = Literal["flipped", "squared", "wald", "panel"]
+# Eigenvalues and eigenvectors of blocks of one matrix, by their variants and precision.
+Spectra = dict[tuple[bytes, bool], tuple[Floats, Floats]]
 
 
 @dataclass(frozen=True)
@@ -71,10 +76,15 @@ class Agreement:
 
 
 class _Block:
-    def __init__(self, z: Floats, ld: Floats, variants: Ints) -> None:
+    def __init__(
+        self, z: Floats, ld: Floats, variants: Ints, spectra: Spectra, is_rough: bool = False
+    ) -> None:
         self.variants, self.z = variants, z[variants].astype(np.float64)
         self.ld = np.ascontiguousarray(Correlations(ld).block(variants), np.float64)
-        values, self.vectors = np.linalg.eigh(self.ld)
+        if (key := (variants.tobytes(), is_rough)) not in spectra:
+            matrix = self.ld.T.astype(np.float32 if is_rough else np.float64)
+            spectra[key] = eigh(matrix, overwrite_a=True, check_finite=False, driver="evd")
+        values, self.vectors = (np.ascontiguousarray(part, np.float64) for part in spectra[key])
         # Errors of size e in the entries push eigenvalues down by about e sqrt(size).
         self.indefinite = max(-float(values[0]), 0.0) / np.sqrt(len(variants))
         values = np.maximum(values, 0)
@@ -153,12 +163,18 @@ def score_statistics(wald: Floats, df: float | Floats) -> Floats:
     return wald * np.sqrt(df / (df - 1 + wald**2))
 
 
-def check_agreement(z: Floats, ld: Floats, *, could_be_wald: bool = False) -> Agreement:
-    """`z` (m,) and `ld` (m, m) are finite, and `ld` is symmetric with a unit diagonal."""
+def check_agreement(
+    z: Floats, ld: Floats, *, could_be_wald: bool = False, spectra: Spectra | None = None
+) -> Agreement:
+    """`z` (m,) and `ld` (m, m) are finite, and `ld` is symmetric with a unit diagonal.
+
+    Checks of several z with one matrix may share `spectra`.
+    """
     noise = explained = 0.0
     no_negatives = all(row.min() >= 0 for row in ld)
-    for variants in _blocks(z):
-        block = _Block(z, ld, variants)
+    for number, variants in enumerate(_blocks(z)):
+        is_rough = number > 0 and bool(np.abs(z).max() <= _ROUGH_UP_TO_Z)
+        block = _Block(z, ld, variants, {} if spectra is None else spectra, is_rough)
         if no_negatives and _looks_squared(block.z, block.ld):
             return Agreement(noise, conflict=block.conflict("squared", block.outliers()))
         if not block.accepts(block.z):
@@ -168,14 +184,16 @@ def check_agreement(z: Floats, ld: Floats, *, could_be_wald: bool = False) -> Ag
         is_weak = np.all(np.abs(block.z[flips]) < _WEAK_Z)
         if log_factor > (_DECISIVE_LOG_RATIO if is_weak else _LOG_FACTOR_OF_FLIPS):
             return Agreement(noise, conflict=block.conflict("flipped", flips))
-        noise = max(noise, block.noise(block.z, _NOISE_GRID[0]), block.indefinite)
+        least = _ROUGH_NOISE if is_rough else _NOISE_GRID[0]
+        indefinite = 0.0 if is_rough and block.indefinite < least else block.indefinite
+        noise = max(noise, block.noise(block.z, least), indefinite)
         explained = max(explained, block.explained)
     return Agreement(noise, explained)
 
 
 def best_orientation(z: Floats, ld: Floats, options: Mapping[str, Flags]) -> str | None:
     """The name of the set of signs to change that fits best, or None if z does as it is."""
-    block = _Block(z, ld, _blocks(z)[0])
+    block = _Block(z, ld, _blocks(z)[0], {})
     readings = np.array([z, *(np.where(turned, -z, z) for turned in options.values())])
     return [None, *options][block.sign_test.log_evidence(readings[:, block.variants]).argmax()]
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import gwfm
+from gwfm.finemapping import consistency
 from gwfm.finemapping.consistency import check_agreement
 from tests.finemapping import loci
 
@@ -36,6 +37,20 @@ def test_a_flipped_variant_is_named(variants):
     conflict = check_agreement(locus.z, locus.ld).conflict
     assert (conflict.cause, list(conflict.variants)) == ("flipped", [flipped])
     assert conflict.predicted[0] == pytest.approx(-locus.z[flipped], abs=1)
+
+
+@pytest.mark.parametrize("noise", [0, 1e-3, 1e-2, 1])
+def test_single_precision_finds_the_same_fault_far_from_the_lead(noise, monkeypatch):
+    locus = loci.plain(1, 900, 1, (17, 18), samples=150, links=(1, 0.99, -0.95, 0.8))
+    weakest = np.argsort(np.abs(locus.z))[:300]
+    locus.z[weakest] += np.random.default_rng(0).normal(0, noise**0.5, 300).clip(-0.5, 0.5)
+    rough = check_agreement(locus.z, locus.ld)
+    monkeypatch.setattr(consistency, "_ROUGH_UP_TO_Z", 0)
+    precise = check_agreement(locus.z, locus.ld)
+    assert np.abs(locus.z).max() < 20
+    assert (rough.conflict is None) == (precise.conflict is None) == (noise < 1)
+    assert rough.noise == pytest.approx(precise.noise, rel=0.3, abs=1e-9)
+    assert precise.conflict or (precise.noise > 1e-5) == (noise > 0)
 
 
 def test_each_cause_is_recognised():

@@ -10,6 +10,7 @@ from gwfm.errors import InputError, some
 from gwfm.finemapping.consistency import (
     Agreement,
     Conflict,
+    Spectra,
     check_agreement,
     is_harmful,
     reconcile,
@@ -106,8 +107,9 @@ def _best_reading(
 ) -> tuple[Floats, Agreement]:
     could_be_wald = settings.samples is None and settings.statistic != "score"
     checked = []
+    spectra: Spectra = {}
     for z in readings:
-        agreement = check_agreement(z, ld, could_be_wald=could_be_wald)
+        agreement = check_agreement(z, ld, could_be_wald=could_be_wald, spectra=spectra)
         if agreement.conflict is None and not agreement.noise:
             return z, agreement
         checked.append((z, agreement))
