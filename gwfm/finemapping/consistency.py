@@ -12,13 +12,16 @@ terms in V and U added so that true signals raise no alarm.
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import NormalDist
 from typing import Literal
 
 import numpy as np
+from scipy.linalg import eigh
 
 from gwfm.arrays import Flags, Floats, Ints
-from gwfm.finemapping.signs import SignTest, improved, lighter_side, signs_by_neighbours
+from gwfm.finemapping.ld import Correlations
+from gwfm.finemapping.signs import SignTest, improved, inverse_of, lighter_side, signs_by_neighbours
 
 # Any part of a sound locus is sound, so large ones are checked in runs, at a linear cost.
 _BLOCK = 400
@@ -43,8 +46,12 @@ _NEAR = 0.05
 _MANY_DIPS = 12
 _LOG_FACTOR_OF_FLIPS, _WEAK_Z = 3.0, 2.0
 _GUIDES = 50
+# Single precision resolves a noise of about this. Up to this lead z, what matters is far larger.
+_ROUGH_NOISE, _ROUGH_UP_TO_Z = 1e-5, 20.0
 
 Cause = Literal["flipped", "squared", "wald", "panel"]
+# Eigenvalues and eigenvectors of blocks of one matrix, by their variants and precision.
+Spectra = dict[tuple[bytes, bool], tuple[Floats, Floats]]
 
 
 @dataclass(frozen=True)
@@ -69,10 +76,15 @@ class Agreement:
 
 
 class _Block:
-    def __init__(self, z: Floats, ld: Floats, variants: Ints) -> None:
-        self.variants, self.z = variants, z[variants]
-        self.ld = ld[np.ix_(variants, variants)].astype(np.float64)
-        values, self.vectors = np.linalg.eigh(self.ld)
+    def __init__(
+        self, z: Floats, ld: Floats, variants: Ints, spectra: Spectra, is_rough: bool = False
+    ) -> None:
+        self.variants, self.z = variants, z[variants].astype(np.float64)
+        self.ld = np.ascontiguousarray(Correlations(ld).block(variants), np.float64)
+        if (key := (variants.tobytes(), is_rough)) not in spectra:
+            matrix = self.ld.T.astype(np.float32 if is_rough else np.float64)
+            spectra[key] = eigh(matrix, overwrite_a=True, check_finite=False, driver="evd")
+        values, self.vectors = (np.ascontiguousarray(part, np.float64) for part in spectra[key])
         # Errors of size e in the entries push eigenvalues down by about e sqrt(size).
         self.indefinite = max(-float(values[0]), 0.0) / np.sqrt(len(variants))
         values = np.maximum(values, 0)
@@ -82,8 +94,11 @@ class _Block:
         self.variances = values * (1 + _UNLISTED * lead) + effects * values**2
         self.tolerated = _TOLERATED + _TOLERATED_PER_Z2 * lead
         self.explained = float(np.sum((self.z @ self.vectors) ** 2 / (values + self.tolerated)))
-        self.precision = (self.vectors / (self.variances + self.tolerated)) @ self.vectors.T
         self.limit = -NormalDist().inv_cdf(_FALSE_ALARM / (2 * len(z)))
+
+    @cached_property
+    def precision(self) -> Floats:
+        return inverse_of(self.variances + self.tolerated, self.vectors)
 
     def noise(self, z: Floats, least: float) -> float:
         """The most likely s, if the data prefer it decisively to `least`; otherwise 0."""
@@ -99,7 +114,9 @@ class _Block:
 
     def residuals(self, z: Floats) -> Floats:
         """How far each z lies from what the others predict, in standard deviations."""
-        return np.asarray(self.precision @ z / np.sqrt(np.diag(self.precision)))
+        inverses = 1 / (self.variances + self.tolerated)
+        diagonal = np.square(self.vectors) @ inverses
+        return np.asarray(self.vectors @ (z @ self.vectors * inverses) / np.sqrt(diagonal))
 
     def accepts(self, z: Floats) -> bool:
         return np.abs(self.residuals(z)).max() <= self.limit and not self.noise(z, self.tolerated)
@@ -146,12 +163,18 @@ def score_statistics(wald: Floats, df: float | Floats) -> Floats:
     return wald * np.sqrt(df / (df - 1 + wald**2))
 
 
-def check_agreement(z: Floats, ld: Floats, *, could_be_wald: bool = False) -> Agreement:
-    """`z` (m,) and `ld` (m, m) are finite, and `ld` is symmetric with a unit diagonal."""
+def check_agreement(
+    z: Floats, ld: Floats, *, could_be_wald: bool = False, spectra: Spectra | None = None
+) -> Agreement:
+    """`z` (m,) and `ld` (m, m) are finite, and `ld` is symmetric with a unit diagonal.
+
+    Checks of several z with one matrix may share `spectra`.
+    """
     noise = explained = 0.0
-    no_negatives = bool(ld.min() >= 0)
-    for variants in _blocks(z):
-        block = _Block(z, ld, variants)
+    no_negatives = all(row.min() >= 0 for row in ld)
+    for number, variants in enumerate(_blocks(z)):
+        is_rough = number > 0 and bool(np.abs(z).max() <= _ROUGH_UP_TO_Z)
+        block = _Block(z, ld, variants, {} if spectra is None else spectra, is_rough)
         if no_negatives and _looks_squared(block.z, block.ld):
             return Agreement(noise, conflict=block.conflict("squared", block.outliers()))
         if not block.accepts(block.z):
@@ -161,18 +184,18 @@ def check_agreement(z: Floats, ld: Floats, *, could_be_wald: bool = False) -> Ag
         is_weak = np.all(np.abs(block.z[flips]) < _WEAK_Z)
         if log_factor > (_DECISIVE_LOG_RATIO if is_weak else _LOG_FACTOR_OF_FLIPS):
             return Agreement(noise, conflict=block.conflict("flipped", flips))
-        noise = max(noise, block.noise(block.z, _NOISE_GRID[0]), block.indefinite)
+        least = _ROUGH_NOISE if is_rough else _NOISE_GRID[0]
+        indefinite = 0.0 if is_rough and block.indefinite < least else block.indefinite
+        noise = max(noise, block.noise(block.z, least), indefinite)
         explained = max(explained, block.explained)
     return Agreement(noise, explained)
 
 
 def best_orientation(z: Floats, ld: Floats, options: Mapping[str, Flags]) -> str | None:
     """The name of the set of signs to change that fits best, or None if z does as it is."""
-    block = _Block(z, ld, _blocks(z)[0])
-    fits: dict[str | None, float] = {None: block.sign_test.log_evidence(block.z)}
-    for name, turned in options.items():
-        fits[name] = block.sign_test.log_evidence(np.where(turned, -z, z)[block.variants])
-    return max(fits, key=fits.__getitem__)
+    block = _Block(z, ld, _blocks(z)[0], {})
+    readings = np.array([z, *(np.where(turned, -z, z) for turned in options.values())])
+    return [None, *options][block.sign_test.log_evidence(readings[:, block.variants]).argmax()]
 
 
 def strength_of_unlisted(z: Floats, ld: Floats, links: Floats) -> Floats:
@@ -191,12 +214,11 @@ def resolution(z: Floats, ld: Floats) -> float:
     A step s in r moves a conditional variance by about s, and a conditional z by up to s z.
     """
     some_rows = ld[:: -(-len(ld) // _ROWS_INSPECTED)]
-    # A matrix of a few distinct values, such as blocks of 0.9, was written so and not rounded.
-    if len(np.unique(np.abs(some_rows))) < _FEWEST_ROUNDED_VALUES:
-        return 0.0
     for step in (1e-2, 1e-3, 1e-4, 1e-5):
-        if np.abs(some_rows / step - np.rint(some_rows / step)).max() < _ON_GRID:
-            return 2 * step + step**2 * float(np.max(z**2)) / 4
+        if all(np.abs(row / step - np.rint(row / step)).max() < _ON_GRID for row in some_rows):
+            # A matrix of a few distinct values, such as blocks of 0.9, was written and not rounded.
+            is_rounded = len(np.unique(np.abs(some_rows))) >= _FEWEST_ROUNDED_VALUES
+            return is_rounded * (2 * step + step**2 * float(np.max(z**2)) / 4)
     return 0.0
 
 
