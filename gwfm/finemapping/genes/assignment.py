@@ -111,7 +111,7 @@ def spread(
     itself = fitted.MARKER_IS_THE_CAUSE * resolution
     genes = np.unique(targets.indices)
     # The prior goes through the same sums as the genes, as a last column.
-    targets = hstack([targets[:, genes], prior[:, None]], format="csr")
+    targets = hstack([targets[:, genes], csr_array(prior[:, None])], format="csr")
     evidence = locations.evidence_at(middles) + LEAST_EVIDENCE
 
     shares: Floats = np.empty((len(positions), len(genes)))
