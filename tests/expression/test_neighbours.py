@@ -3,11 +3,13 @@ import pandas as pd
 import pytest
 
 from gwfm.finemapping import fitted
-from gwfm.finemapping.genes.assignment import assign_genes
-from gwfm.finemapping.genes.location import Tagging
+from gwfm.finemapping.genes.assignment import assign_genes, spread
+from gwfm.finemapping.genes.location import Locations, Tagging
 from gwfm.finemapping.genes.neighbours import Transcripts, agreed, enriched
+from gwfm.finemapping.genes.territories import find_territories
 from gwfm.finemapping.ld import UnitVectors
 from gwfm.pipeline.core.annotations import Annotations
+from tests.reference.assignment import nearest_shares
 
 
 def test_odds_fall_with_distance_from_either_end_in_spacings_of_genes():
@@ -75,3 +77,29 @@ def test_only_spread_reaches_the_promoter_next_door():
     assert assign_genes("spread", *locus).genes.tolist() == [0]
     first, neighbour, distant = assign_genes("spread", *locus, transcripts).shares[20]
     assert min(first, neighbour) > 0.15 > distant
+
+
+def test_a_signals_shares_match_a_sum_over_bases():
+    """With one signal, its genes follow from the joint prior of a place and a gene."""
+    rng = np.random.default_rng(4)
+    positions, bases = np.sort(rng.integers(7000, 13000, 12)), np.arange(1, 20_001)
+    starts = np.arange(500, 19_000, 1500) + rng.integers(400, size=13)
+    ends = starts + rng.integers(100, 900, 13)
+    flipped = rng.random(13) < 0.5
+    transcripts = Transcripts(np.where(flipped, ends, starts), np.where(flipped, starts, ends))
+    tagging, posterior = Tagging(300.0, 0.0), rng.dirichlet(np.ones(12))
+    knots = np.arange(0.5, 20_001, 10)
+    flat = Locations(knots, np.zeros((2, len(knots))), np.zeros(12, int), posterior[None])
+    territories = find_territories(starts, ends, 20_000)
+    genes, shares = spread(positions, territories, flat, tagging, transcripts)
+
+    resolution = transcripts.resolution(tagging)
+    nearest = nearest_shares(bases, starts, ends) * territories.prior_densities()
+    prior = nearest.sum(axis=1, keepdims=True)
+    joint = nearest + prior * resolution * transcripts.odds(bases.astype(float)).toarray()
+    near = np.exp(-np.abs(bases - positions[:, None]) / (fitted.SCALE_IN_REACHES * tagging.reach))
+    itself = fitted.MARKER_IS_THE_CAUSE * resolution
+    places = (1 - itself) * near / near.sum(axis=1, keepdims=True)
+    places += itself * (bases == positions[:, None])
+    expected = posterior @ (places @ joint / (places @ prior))
+    assert posterior @ shares == pytest.approx(expected[genes] / expected.sum(), abs=2e-3)
