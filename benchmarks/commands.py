@@ -16,7 +16,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from bed_reader import open_bed
 
 import gwfm
 from benchmarks.expression_data import write_expression
@@ -110,15 +109,14 @@ def human_cases(folder: Path, is_large: bool) -> Iterator[Case]:
 
 def _write_statistics(study: Path) -> tuple[Path, Path]:
     """A scan of the sum of a few traits, and a panel of people whom it leaves out."""
-    bed = open_bed(study / "genotypes.bed")
-    columns = {"variant": bed.sid, "chrom": bed.chromosome, "position": bed.bp_position}
-    variants = pd.DataFrame(columns).assign(effect_allele=bed.allele_1, other_allele=bed.allele_2)
-    write_bed(study / "panel", [bed.read(np.s_[:_PANEL], "int8").T], variants, bed.iid[:_PANEL])
+    store = gwfm.import_genotypes(study / "genotypes.bed", study / "genotypes.zarr")
+    variants = store.variants(0, store.n_variants).to_pandas()
+    dosages = store.dosages(0, store.n_variants)
+    write_bed(study / "panel", [dosages[:, :_PANEL]], variants, store.samples.ids[:_PANEL])
     values = pd.read_csv(study / "phenotypes.tsv", sep="\t", index_col=0).iloc[_PANEL:, :2]
-    trait, dosages = values.sum(axis=1).to_numpy(np.float32), bed.read(np.s_[_PANEL:])
-    dosages -= dosages.mean(axis=0)
-    lengths = np.maximum(np.linalg.norm(dosages, axis=0), 1e-9)
-    z = trait @ dosages / (lengths * trait.std())
+    trait = values.sum(axis=1).to_numpy(np.float32)
+    centred = dosages[:, _PANEL:] - dosages[:, _PANEL:].mean(axis=1, keepdims=True)
+    z = centred @ trait / (np.maximum(np.linalg.norm(centred, axis=1), 1e-9) * trait.std())
     variants.assign(z=z, n=len(trait)).to_csv(study / "gwas.tsv", sep="\t", index=False)
     return study / "gwas.tsv", study / "panel.bed"
 

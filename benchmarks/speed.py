@@ -26,7 +26,9 @@ from benchmarks.timing import print_table
 from gwfm.finemapping.compile import compile_kernels
 
 PARTS = {
-    "runs": whole_run.rows,
+    "runs": whole_run.one_trait_rows,
+    "many-traits": whole_run.many_trait_rows,
+    "large-runs": whole_run.large_rows,
     "exact": enumeration.exact_rows,
     "finemap": enumeration.finemap_rows,
     "large-locus": enumeration.large_rows,

@@ -3,8 +3,10 @@
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from benchmarks.timing import DATA, GWFM, Row, Timing, fastest, timed
@@ -18,8 +20,8 @@ PLANTS = tuple(
     DATA / "arabidopsis" / name
     for name in ("atwell.bed", "atwell.pheno.tsv", "genes.TAIR10.bed.gz")
 )
-# jamma takes about as long for any trait of a panel, so a few stand for them all.
-JAMMA_TRAITS = 4
+# Traits with the same samples go to jamma in one call. A few such calls stand for them all.
+JAMMA_CALLS = 4
 TURNS = 5
 Panel = tuple[Path, ...]
 
@@ -40,24 +42,55 @@ def _traits(panel: Panel) -> pd.DataFrame:
     return pd.read_csv(panel[1], sep="\t", index_col=0).reindex(ids)
 
 
+def _jamma_command(panel: Panel, traits: pd.DataFrame, scratch: Path) -> list[object]:
+    traits.to_csv(scratch / "y.txt", sep=" ", index=False, header=False, na_rep="NA")
+    files = ["-bfile", panel[0].with_suffix(""), "-p", scratch / "y.txt"]
+    return ["jamma", "--no-telemetry", *files, "-outdir", scratch / "jamma"]
+
+
 def _jamma(panel: Panel, trait: str, scratch: Path, loco: bool = False) -> Timing:
-    out = scratch / "jamma"
-    _traits(panel)[trait].to_csv(scratch / "y.txt", index=False, header=False, na_rep="NA")
-    jamma = ["jamma", "--no-telemetry", "-bfile", panel[0].with_suffix(""), "-outdir", out]
-    jamma += ["-p", scratch / "y.txt"]
+    jamma, out = _jamma_command(panel, _traits(panel)[[trait]], scratch), scratch / "jamma"
     if loco:
         return fastest(1, out, [*jamma, "-lmm", 1, "-loco"])
     return fastest(1, out, [*jamma, "-gk", 1], [*jamma, "-lmm", 1, "-k", out / "result.cXX.npy"])
 
 
-def _row(case: str, ours: Timing, other: str, seconds: float) -> Row:
+def _jamma_for_all(panel: Panel, scratch: Path) -> tuple[Timing, int]:
+    """The time and the calls, for one kinship and one call for each set of samples.
+
+    A call decomposes the kinship once for all its traits. Traits that lack different samples
+    cannot share a call, as jamma would keep only the samples that they all have.
+    """
+    traits, out = _traits(panel), scratch / "jamma"
+    groups: dict[bytes, list[str]] = {}
+    for name in traits:
+        groups.setdefault(traits[name].isna().to_numpy().tobytes(), []).append(name)
+    everyone = pd.DataFrame({"any": np.arange(len(traits))})
+    kinship = fastest(1, out, [*_jamma_command(panel, everyone, scratch), "-gk", 1])
+    by_size = sorted(groups.values(), key=len)
+    chosen = [by_size[round(at)] for at in np.linspace(0, len(by_size) - 1, JAMMA_CALLS)]
+    seconds = []
+    for names in chosen:
+        columns = ",".join(str(number + 1) for number in range(len(names)))
+        scan = ["-lmm", 1, "-k", out / "result.cXX.npy", "-n", columns]
+        timing = timed([*_jamma_command(panel, traits[names], scratch), *scan])
+        seconds.append((timing.wall, timing.cpu))
+    # A call costs so much to start, and so much a trait.
+    design = [(1, len(names)) for names in chosen]
+    costs = np.linalg.lstsq(design, seconds)[0]
+    wall, cpu = np.array([len(groups), traits.shape[1]]) @ costs
+    return Timing(kinship.wall + wall, kinship.cpu + cpu, np.nan), len(groups)
+
+
+def _row(case: str, ours: Timing, other: str, theirs: Timing) -> Row:
     return {
         "case": case,
         "gwfm s": ours.wall,
         "gwfm CPU s": ours.cpu,
         "beside": other,
-        "its s": seconds,
-        "its time / ours": seconds / ours.wall,
+        "its s": theirs.wall,
+        "its CPU s": theirs.cpu,
+        "its time / ours": theirs.wall / ours.wall,
     }
 
 
@@ -65,12 +98,16 @@ def _median(timings: Sequence[Timing]) -> Timing:
     return sorted(timings, key=lambda timing: timing.wall)[len(timings) // 2]
 
 
-def rows() -> Iterator[Row]:
+@contextmanager
+def _scratch() -> Iterator[tuple[Path, Path]]:
     if shutil.which("jamma") is None:
         raise SystemExit("jamma is not on PATH. Install it in an environment of its own.")
     with tempfile.TemporaryDirectory() as name:
-        scratch = Path(name)
-        out = scratch / "out"
+        yield Path(name), Path(name) / "out"
+
+
+def one_trait_rows() -> Iterator[Row]:
+    with _scratch() as (scratch, out):
         many = simulated(
             scratch / "many", "--genotypes", MICE[0], "--genes", MICE[2], "--traits", 300
         )
@@ -84,21 +121,24 @@ def rows() -> Iterator[Row]:
             for _ in range(TURNS)
         ]
         one, theirs, ours = map(_median, zip(*turns, strict=True))
-        yield _row("Mice, HDL", one, "jamma", theirs.wall)
-        yield _row("Mice, 300 traits with a locus each", ours, "gwfm, HDL", one.wall)
+        yield _row("Mice, HDL", one, "jamma", theirs)
+        yield _row("Mice, 300 traits with a locus each", ours, "gwfm, HDL", one)
+
+
+def many_trait_rows() -> Iterator[Row]:
+    with _scratch() as (scratch, out):
         for label, panel in (("Mice", MICE), ("Arabidopsis", PLANTS)):
-            names = _traits(panel).columns
-            timed_names = names[:: len(names) // JAMMA_TRAITS][:JAMMA_TRAITS]
-            each = sum(_jamma(panel, trait, scratch).wall for trait in timed_names) / JAMMA_TRAITS
+            theirs, calls = _jamma_for_all(panel, scratch)
             ours = fastest(1, out, run_command(panel, out))
-            yield _row(
-                f"{label}, {len(names)} traits", ours, "jamma, once a trait", each * len(names)
-            )
+            case = f"{label}, {_traits(panel).shape[1]} traits"
+            yield _row(case, ours, f"jamma, one kinship and {calls} calls", theirs)
+
+
+def large_rows() -> Iterator[Row]:
+    with _scratch() as (scratch, out):
         large = simulated(scratch / "large", "--samples", 3500, "--variants", 60_000, "--traits", 1)
         trait = _traits(large).columns[0]
         ours = fastest(1, out, run_command(large, out))
-        yield _row("3,500 x 60,000", ours, "jamma", _jamma(large, trait, scratch).wall)
+        yield _row("3,500 x 60,000", ours, "jamma", _jamma(large, trait, scratch))
         ours = fastest(1, out, run_command(large, out, "--loco"))
-        yield _row(
-            "3,500 x 60,000, LOCO", ours, "jamma", _jamma(large, trait, scratch, loco=True).wall
-        )
+        yield _row("3,500 x 60,000, LOCO", ours, "jamma", _jamma(large, trait, scratch, loco=True))

@@ -82,8 +82,7 @@ class _Block:
         self.variants, self.z = variants, z[variants].astype(np.float64)
         self.ld = np.ascontiguousarray(Correlations(ld).block(variants), np.float64)
         if (key := (variants.tobytes(), is_rough)) not in spectra:
-            matrix = self.ld.T.astype(np.float32 if is_rough else np.float64)
-            spectra[key] = eigh(matrix, overwrite_a=True, check_finite=False, driver="evd")
+            spectra[key] = _rough_spectrum(self.ld) if is_rough else np.linalg.eigh(self.ld)
         values, self.vectors = (np.ascontiguousarray(part, np.float64) for part in spectra[key])
         # Errors of size e in the entries push eigenvalues down by about e sqrt(size).
         self.indefinite = max(-float(values[0]), 0.0) / np.sqrt(len(variants))
@@ -156,6 +155,11 @@ class _Block:
         inner = self.precision[np.ix_(suspects, suspects)]
         excess = np.linalg.solve(inner, self.precision[suspects] @ self.z)
         return Conflict(cause, self.variants[suspects], self.z[suspects] - excess)
+
+
+def _rough_spectrum(ld: Floats) -> tuple[Floats, Floats]:
+    """numpy would work in double precision, whatever it is given."""
+    return eigh(ld.T.astype(np.float32), overwrite_a=True, check_finite=False, driver="evd")
 
 
 def score_statistics(wald: Floats, df: float | Floats) -> Floats:

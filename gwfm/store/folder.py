@@ -51,10 +51,14 @@ def local_path(url: str) -> Path:
 
 def digest(path: Path) -> str:
     """A quick checksum of a local file, against accidents."""
-    checksum = xxhash.xxh3_64()
     with path.open("rb") as handle:
-        while piece := handle.read(1 << 20):
-            checksum.update(piece)
+        return digest_of(handle)
+
+
+def digest_of(handle: IO[bytes]) -> str:
+    checksum = xxhash.xxh3_64()
+    while piece := handle.read(1 << 20):
+        checksum.update(piece)
     return checksum.hexdigest()
 
 

@@ -7,6 +7,7 @@ from gwfm.finemapping import ld, search
 from gwfm.finemapping.locus import finemap_locus
 from gwfm.finemapping.sampled import schedule as sampled
 from tests.finemapping import loci
+from tests.reference.finemapping import NaivePosterior
 
 KINDS = [
     lambda seed, m: loci.plain(seed, m, 1 + seed % 4),
@@ -41,6 +42,18 @@ def test_within_a_hundredth_of_exact_on_varied_loci():
         assert result.method == "sampled"
         errors.append(worst_difference(result, locus.finemap(exact=True, **options)))
     assert max(errors) < 0.01
+
+
+@pytest.mark.parametrize(("strength", "df"), [(5, None), (5, 300), (75, None), (75, 40_000)])
+def test_a_tree_that_keeps_every_parent_is_exact(strength, df, monkeypatch):
+    monkeypatch.setattr(sampled, "_FIRST_BUDGET", 100_000)
+    locus = loci.plain(3, 13, 2, (strength, strength), links=(1, -1, 0.9, 0.3))
+    priors = np.random.default_rng(3).choice([1e-8, 0.1, 0.1, 0.1], 13)
+    result = locus.finemap(max_causal=5, priors=priors, prior_variance=30, df=df)
+    naive = NaivePosterior(locus.z, locus.ld, 5, priors, 30, df=df)
+    assert result.method == "sampled"
+    assert_allclose(result.variant_probability, naive.variant_probability, atol=2e-4)
+    assert_allclose(result.signal_count_probability, naive.count_probability, atol=2e-4)
 
 
 def test_finds_variants_that_matter_only_jointly():

@@ -6,6 +6,7 @@ import pytest
 from scipy.stats import norm
 
 from gwfm.errors import InputError
+from gwfm.io.statistics.exported import write_exported
 from gwfm.io.statistics.ld import read_ld
 from gwfm.io.statistics.summary import read_statistics
 
@@ -203,3 +204,13 @@ def test_plinks_triangles(tmp_path, program, write, shape):
     np.testing.assert_array_equal(read_ld(str(tmp_path / f"{shape}.ld")).values, expected)
     upper = "".join(",".join(map(str, row[i:])) + "\n" for i, row in enumerate(expected))
     np.testing.assert_array_equal(read_ld(write(upper)).values, expected)
+
+
+def test_exported_ld_is_the_text_that_printf_gives(tmp_path):
+    ld = np.corrcoef(np.random.default_rng(0).normal(size=(400, 5))).clip(-1, 1)
+    ld[0, 1:5] = -1, 0, -1e-12, 0.999999999
+    sites = {"variant": [f"v{row}" for row in range(400)], "chrom": "1", "position": 1}
+    alleles = {"effect_allele": "A", "other_allele": "G", "frequency": 0.3, "z": 1.0}
+    write_exported(str(tmp_path / "x"), pd.DataFrame(sites | alleles), np.ones(400), ld, 100)
+    np.savetxt(tmp_path / "naive", ld, fmt="%.8f")
+    assert (tmp_path / "x.ld").read_bytes() == (tmp_path / "naive").read_bytes()

@@ -43,6 +43,7 @@ _ROUGH_RANGE = np.float32(-60), np.float32(20)
 _IMPOSSIBLE = -1e30
 _LEAST_LEFT = np.float32(1e-3)
 _single = np.float32
+_Real = float | np.float32
 
 
 class Walk(NamedTuple):
@@ -220,7 +221,7 @@ def round_lanes(walk: Walk, depth: int, n_lanes: int) -> None:
 
 
 @inlined_kernel
-def _fit_lane(lanes: Floats, lane: int, step: float, floor: float) -> tuple[float, float]:
+def _fit_lane(lanes: Floats, lane: int, step: _Real, floor: _Real) -> tuple[_Real, _Real]:
     """What the lane's pair adds to q, and 1/det, in the precision of the arguments."""
     ui, uj = lanes[_UI + lane], lanes[_UJ + lane]
     c, di = lanes[_C + lane] - ui * uj, max(lanes[_DI + lane] - ui * ui, floor)

@@ -1,9 +1,11 @@
 """A locus in the files that CAVIAR, susieR and FINEMAP read."""
 
 import re
+from functools import cache
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from gwfm.arrays import Floats
 from gwfm.errors import InputError, some
@@ -12,6 +14,8 @@ from gwfm.store.folder import Folder
 
 _SUFFIXES = (".export.json", ".z", ".ld", ".tsv", ".finemap.z", ".finemap.master")
 _FORMAT = {"format": "gwfm-export", "format_version": 1}
+_CELLS_AT_ONCE = 1 << 17
+_CELL = np.dtype([("sign", "S1"), ("whole", "S2"), ("high", "S4"), ("low", "S4"), ("end", "S1")])
 
 
 def write_exported(
@@ -34,13 +38,32 @@ def write_exported(
     ids = [re.sub(r"\s", "_", variant) for variant in variants["variant"]]
     folder.write_bytes(z, _spaced(pd.DataFrame({"id": ids, "z": variants["z"]}), header=False))
     with folder.writer(ld_name) as handle:
-        np.savetxt(handle, ld, fmt="%.8f")
+        for rows in np.array_split(ld, -(-ld.size // _CELLS_AT_ONCE)):
+            handle.write(_correlation_lines(rows))
     folder.write_bytes(table, tsv_bytes(variants.assign(wald_z=wald)))
     folder.write_bytes(finemap_z, _spaced(_finemap_columns(variants, ids, wald, n_samples)))
     outputs = ";".join(f"{stem}.finemap.{kind}" for kind in ("snp", "config", "cred", "log"))
     text = f"z;ld;snp;config;cred;log;n_samples\n{finemap_z};{ld_name};{outputs};{n_samples}\n"
     folder.write_bytes(master, text.encode())
     return [folder.locate(name) for name in names]
+
+
+def _correlation_lines(rows: Floats) -> bytes:
+    """Eight decimals. The digits are looked up, which is far quicker than formatting."""
+    digits = _four_digits()
+    whole, decimals = np.divmod(np.rint(np.abs(rows) * 1e8).astype(np.uint32), 10**8)
+    high, low = np.divmod(decimals, 10**4)
+    cells = np.empty(rows.shape, _CELL)
+    cells["sign"] = (np.signbit(rows) * np.uint8(ord("-"))).view("S1")
+    cells["whole"] = np.array([b"0.", b"1."])[whole]
+    cells["high"], cells["low"], cells["end"] = digits[high], digits[low], b" "
+    cells["end"][:, -1] = b"\n"
+    return cells.tobytes().translate(None, b"\0")
+
+
+@cache
+def _four_digits() -> NDArray[np.bytes_]:
+    return np.array([b"%04d" % number for number in range(10**4)])
 
 
 def _finemap_columns(

@@ -13,8 +13,9 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from gwfm.io.remote import fingerprint
 from gwfm.pipeline.core.stages import Stages
-from gwfm.store.folder import Folder, filesystem
+from gwfm.store.folder import Folder, digest_of, filesystem
 from gwfm.version import __version__
 
 Arrays = dict[str, NDArray[Any]]
@@ -88,6 +89,9 @@ def content_key(*parts: Any) -> str:
 
 def file_key(url: str) -> str:
     """A digest of a file's content, which stays the same wherever the file is copied."""
+    # A local file's fingerprint has this digest, and is remembered from when the inputs were read.
+    if known := fingerprint(url).get("xxh3"):
+        return str(known)
     system, path = filesystem(url)
     with system.open(path, "rb") as handle:
-        return hashlib.file_digest(handle, "sha256").hexdigest()
+        return digest_of(handle)
