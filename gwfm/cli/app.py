@@ -1,5 +1,7 @@
 """The `gwfm` program."""
 
+import atexit
+import gc
 import os
 import sys
 from typing import Annotated
@@ -18,6 +20,7 @@ _COMMANDS = (
     *(jobs.submit, jobs.status, jobs.cancel),
 )
 _INTERRUPTED = 130
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 app = typer.Typer(
     add_completion=False,
@@ -56,6 +59,10 @@ def _exit_now(status: int) -> None:
 
 
 def main() -> None:
+    # The libraries' objects live to the end, and looking through them for garbage, again and again
+    # and then at exit, took a fifth of a short command.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="gwfm")
     except (GwfmError, OSError) as error:

@@ -8,15 +8,17 @@ import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gwfm.io.remote import fingerprint
-from gwfm.pipeline.core.stages import Stages
 from gwfm.store.folder import Folder, digest_of, filesystem
 from gwfm.version import __version__
+
+if TYPE_CHECKING:
+    from gwfm.pipeline.core.stages import Stages
 
 Arrays = dict[str, NDArray[Any]]
 Piece = TypeVar("Piece")
@@ -65,7 +67,7 @@ def missing(pieces: Iterable[Piece], items: Callable[[Piece], Iterable[Item]]) -
 
 
 def run_missing(
-    stages: Stages,
+    stages: "Stages",
     name: str,
     tasks: Sequence[tuple[Item, Callable[[], None]]],
     share_cores: bool = False,
