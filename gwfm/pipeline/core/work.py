@@ -8,14 +8,17 @@ import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gwfm.pipeline.core.stages import Stages
-from gwfm.store.folder import Folder, filesystem
+from gwfm.io.remote import fingerprint
+from gwfm.store.folder import Folder, digest_of, filesystem
 from gwfm.version import __version__
+
+if TYPE_CHECKING:
+    from gwfm.pipeline.core.stages import Stages
 
 Arrays = dict[str, NDArray[Any]]
 Piece = TypeVar("Piece")
@@ -64,7 +67,7 @@ def missing(pieces: Iterable[Piece], items: Callable[[Piece], Iterable[Item]]) -
 
 
 def run_missing(
-    stages: Stages,
+    stages: "Stages",
     name: str,
     tasks: Sequence[tuple[Item, Callable[[], None]]],
     share_cores: bool = False,
@@ -88,6 +91,9 @@ def content_key(*parts: Any) -> str:
 
 def file_key(url: str) -> str:
     """A digest of a file's content, which stays the same wherever the file is copied."""
+    # A local file's fingerprint has this digest, and is remembered from when the inputs were read.
+    if known := fingerprint(url).get("xxh3"):
+        return str(known)
     system, path = filesystem(url)
     with system.open(path, "rb") as handle:
-        return hashlib.file_digest(handle, "sha256").hexdigest()
+        return digest_of(handle)
