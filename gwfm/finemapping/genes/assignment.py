@@ -4,14 +4,15 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, hstack, vstack
 
 from gwfm.arrays import Floats, Ints
 from gwfm.finemapping import fitted
 from gwfm.finemapping.genes.location import Locations, Tagging, locate_signals, measure_tagging
-from gwfm.finemapping.genes.neighbours import agreed, enriched, neighbour_odds
+from gwfm.finemapping.genes.neighbours import Transcripts, agreed, enriched
 from gwfm.finemapping.genes.territories import Territories, find_territories
 from gwfm.finemapping.ld import UnitVectors
+from gwfm.jit import kernel
 
 SCALES_COVERED = 6.0
 LEAST_EVIDENCE = 1e-12
@@ -37,11 +38,11 @@ def assign_genes(
     gene_ends: Ints,
     ld: UnitVectors,
     z: Floats,
-    promoters: Ints | None = None,
+    transcripts: Transcripts | None = None,
 ) -> GeneShares:
     """Share the sorted variants of a locus among the genes of its chromosome.
 
-    Given where their transcription starts, `spread` lets a variant act on neighbours too.
+    Given their `transcripts`, `spread` lets a variant act on neighbours too.
     """
     if len(gene_starts) == 0:
         return GeneShares(np.empty(0, int), np.empty((len(positions), 0)), np.empty(0, int))
@@ -52,7 +53,7 @@ def assign_genes(
         named = np.flatnonzero(counts)
         return GeneShares(named, nearest[:, named].toarray(), counts[named])
     locations, tagging = locate(positions, ld.rows, z)
-    genes, shares = spread(positions, territories, locations, tagging, promoters)
+    genes, shares = spread(positions, territories, locations, tagging, transcripts)
     return GeneShares(genes, shares, counts[genes], tagging.reach)
 
 
@@ -86,27 +87,31 @@ def spread(
     territories: Territories,
     locations: Locations,
     tagging: Tagging,
-    promoters: Ints | None,
+    transcripts: Transcripts | None,
 ) -> tuple[Ints, Floats]:
     """share(v, g), for a causal variant that v only tags, integrated over g's territory from
 
         prior(x) * exp(-|x - x_v| / scale) * evidence(x, the signal of v).
 
     The exponential is integrated exactly. Where markers tag poorly the evidence can mislead, so a
-    part of each share goes by distance alone.
+    part of each share goes by distance alone. Among dense markers, x is often v itself.
     """
     scale = fitted.SCALE_IN_REACHES * tagging.reach
     doubt = fitted.DOUBT_PER_UNTAGGED * tagging.untagged
     limits = np.array([-SCALES_COVERED, SCALES_COVERED]) * scale
     cells = territories.refined(locations.knots, *(positions[[0, -1]] + limits))
     middles = (cells.edges[:-1] + cells.edges[1:]) / 2
-    targets = csr_array(cells.owners.multiply(territories.prior_densities()))
-    prior = targets.sum(axis=1)
-    if promoters is not None:
-        odds = neighbour_odds(middles, promoters, tagging.reach)
-        targets = csr_array(targets + odds.multiply(prior[:, None]))
+    owners = vstack([cells.owners, territories.nearest(positions)], format="csr")
+    targets = csr_array(owners.multiply(territories.prior_densities()))
+    prior, resolution = targets.sum(axis=1), 0.0
+    if transcripts is not None:
+        resolution = transcripts.resolution(tagging)
+        odds = transcripts.odds(np.append(middles, positions))
+        targets = csr_array(targets + odds.multiply(resolution * prior[:, None]))
+    itself = fitted.MARKER_IS_THE_CAUSE * resolution
     genes = np.unique(targets.indices)
-    targets = targets[:, genes]
+    # The prior goes through the same sums as the genes, as a last column.
+    targets = hstack([targets[:, genes], csr_array(prior[:, None])], format="csr")
     evidence = locations.evidence_at(middles) + LEAST_EVIDENCE
 
     shares: Floats = np.empty((len(positions), len(genes)))
@@ -114,21 +119,52 @@ def spread(
     for start in range(0, len(positions), VARIANTS_PER_BATCH):
         batch = slice(start, start + VARIANTS_PER_BATCH)
         first, last = cells.pieces_between(*(positions[batch][[0, -1]] + limits))
-        offsets = (cells.edges[first : last + 1] - positions[batch, None]) / scale
-        offsets = np.clip(offsets, -SCALES_COVERED, SCALES_COVERED)
-        near = np.diff(-np.sign(offsets) * np.expm1(-np.abs(offsets)), axis=1)
-        supported = near * evidence[locations.signal[batch], first:last]
+        masses = np.zeros((2, len(positions[batch]), last - first))
+        edges, rows = cells.edges[first : last + 1] / scale, evidence[:, first:last].copy()
+        _integrate(positions[batch] / scale, edges, rows, locations.signal[batch], masses)
         own = targets[first:last]
         # A dense product is several times quicker, unless the genes are very many.
         matrix = own.toarray() if len(genes) <= _MOST_GENES_IF_DENSE else own
-        by_distance, by_both = (mass @ matrix for mass in (near, supported))
-        shares[batch] = doubt * _normalised(by_distance) + (1 - doubt) * _normalised(by_both)
-        enrichment[batch] = by_both.sum(axis=1) / (supported @ prior[first:last])
-    if promoters is not None:
+        here = itself * targets[len(middles) + start : len(middles) + batch.stop].toarray()
+        by_distance, by_both = (here + (1 - itself) * (mass @ matrix) for mass in masses)
+        shares[batch] = doubt * _normalised(by_distance[:, :-1])
+        shares[batch] += (1 - doubt) * _normalised(by_both[:, :-1])
+        enrichment[batch] = by_both[:, :-1].sum(axis=1) / by_both[:, -1]
+    if transcripts is not None:
         shares = enriched(shares, enrichment, locations.signal, locations.posteriors)
-        shares = agreed(shares, locations.signal, locations.posteriors)
+        shares = agreed(shares, locations.signal, locations.posteriors, resolution)
     kept = shares.max(axis=0) > SMALLEST_SHARE
     return genes[kept], _normalised(shares[:, kept])
+
+
+@kernel()
+def _integrate(places: Floats, edges: Floats, evidence: Floats, signal: Ints, out: Floats) -> None:
+    """Each place's mass of exp(-distance) in each piece, without and with its signal's evidence.
+
+    Either sums to 1. From one edge to the next the exponential shrinks by a known factor.
+    """
+    steps, floor = np.exp(edges[:-1] - edges[1:]), np.exp(-SCALES_COVERED)
+    near, supported = out[0], out[1]
+    for row, place in enumerate(places):
+        home = min(max(np.searchsorted(edges, place) - 1, 0), len(steps) - 1)
+        left = max(np.exp(-abs(place - edges[home])), floor)
+        right = max(np.exp(-abs(edges[home + 1] - place)), floor)
+        near[row, home], first, last = 2 - left - right, home, home
+        while left > floor and first > 0:
+            first -= 1
+            further = max(left * steps[first], floor)
+            near[row, first], left = left - further, further
+        while right > floor and last < len(steps) - 1:
+            last += 1
+            further = max(right * steps[last], floor)
+            near[row, last], right = right - further, further
+        weights, total = evidence[signal[row]], 0.0
+        for piece in range(first, last + 1):
+            total += near[row, piece] * weights[piece]
+        to_near, to_supported = 1 / (2 - left - right), 1 / total
+        for piece in range(first, last + 1):
+            supported[row, piece] = near[row, piece] * weights[piece] * to_supported
+            near[row, piece] *= to_near
 
 
 def _normalised(weights: Floats) -> Floats:
