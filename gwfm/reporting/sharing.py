@@ -89,7 +89,7 @@ def find_overlaps(results: Results, findings: Findings) -> Overlaps:
     stored = results.loci.read_all_json([f"{key}.json" for key in keys])
     # One run has one set of variants, so their alleles need no matching.
     signals = {
-        key: StoredSignals.of(result, findings.settings["rho"], by_alleles=False)
+        key: StoredSignals.of(result, findings.settings["rho"], "position")
         for key, result in zip(keys, stored, strict=True)
     }
     chances = np.array(

@@ -23,7 +23,7 @@ from gwfm.pipeline.run.tables import OUTPUTS, SUMMARIES, publish
 from gwfm.store.runs.checksums import naming_lost_files, require_undamaged
 from gwfm.store.runs.folder import WORK, RunFolder
 from gwfm.store.runs.results import INDEX, Index, LocusEntry, Results, Row
-from gwfm.store.runs.signal_pairs import STRETCH, StoredSignals, compare, names_bases
+from gwfm.store.runs.signal_pairs import STRETCH, Matching, StoredSignals, compare, names_bases
 
 log = logging.getLogger(__name__)
 
