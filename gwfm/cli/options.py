@@ -94,3 +94,4 @@ FounderVariants = Annotated[
 GenotypeError = Annotated[
     float | None, Option(metavar="P", help="Of a cross's calls. Default: 0.002.")
 ]
+Report = Annotated[bool, Option("--report/--no-report", help="Write report.html.")]

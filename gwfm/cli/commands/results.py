@@ -61,6 +61,7 @@ def report(
 def merge(
     runs: Annotated[list[str], Argument(metavar="DIR...", help="Folders of `gwfm run`.")],
     out: Annotated[str, Option(metavar="DIR", help="Folder for the merged results.")],
+    report: options.Report = True,
     quiet: options.Quiet = False,
 ) -> None:
     """Join runs that were split by trait or region.
@@ -73,7 +74,7 @@ def merge(
     from gwfm.pipeline.run.merge import merge
 
     with show_progress(quiet) as progress:
-        result = merge(runs, out, progress=progress)
+        result = merge(runs, out, report=report, progress=progress)
     if not quiet:
         echo(summarise(result.out))
 
@@ -84,7 +85,7 @@ def colocalize(
         str, Argument(metavar="EXPRESSION_RUN", help="Folder of a run on an expression BED.")
     ],
     out: Annotated[str, Option(metavar="DIR", help="Folder for the new results.")],
-    report: Annotated[bool, Option("--report/--no-report", help="Write report.html.")] = True,
+    report: options.Report = True,
     quiet: options.Quiet = False,
 ) -> None:
     """Rank a run's genes again, by whose expression shares each signal.
