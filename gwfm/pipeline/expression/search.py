@@ -9,7 +9,7 @@ import numpy as np
 from gwfm.pipeline.core.batches import filled, grouped
 from gwfm.pipeline.core.stages import Stages
 from gwfm.pipeline.core.work import Item, content_key, missing
-from gwfm.pipeline.expression.windows import Window
+from gwfm.pipeline.expression.windows import CisWindow
 from gwfm.pipeline.run.kinship import SHARE_CORES_ABOVE
 from gwfm.pipeline.run.scan import whole_scan_item
 from gwfm.pipeline.run.search import Search, read_searches, search_items, store_findings
@@ -37,7 +37,7 @@ class CisTrait:
     """`key` names its stored search."""
 
     trait: Trait
-    window: Window
+    window: CisWindow
     key: str
 
     def store(self, space: Workspace, content: Row, cis_p: float) -> None:
@@ -60,7 +60,7 @@ def search_windows(
     space: Workspace,
     stages: Stages,
     scan: ScanStretch,
-    windows: Mapping[str, Window],
+    windows: Mapping[str, CisWindow],
     genes: Mapping[str, Row],
     rules: CisRules,
     traits: Sequence[Trait],

@@ -12,7 +12,7 @@ from gwfm.store.runs.results import Row
 
 
 @dataclass(frozen=True)
-class Window:
+class CisWindow:
     """The `rows` of the sites from base `start` to base `end`."""
 
     chrom: str
@@ -21,7 +21,7 @@ class Window:
     rows: range
 
 
-def place_windows(places: pd.DataFrame, reach: int, sites: Sites, url: str) -> dict[str, Window]:
+def place_windows(places: pd.DataFrame, reach: int, sites: Sites, url: str) -> dict[str, CisWindow]:
     """By trait, for those whose window holds anything."""
     labels = match_chromosomes(places["chrom"].unique(), sites.chromosomes, url)
     windows = {}
@@ -29,7 +29,7 @@ def place_windows(places: pd.DataFrame, reach: int, sites: Sites, url: str) -> d
         if label in labels:
             bounds = labels[label], max(first - reach, 1), last + reach
             if rows := sites.rows_in(*bounds):
-                windows[name] = Window(*bounds, rows)
+                windows[name] = CisWindow(*bounds, rows)
     if not windows:
         raise InputError(
             f"{url}: no trait has a variant within {reach:,} bases. Check the genome build, or "
