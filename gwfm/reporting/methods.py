@@ -209,7 +209,7 @@ def _genes(settings: Row, acts_on_neighbours: bool) -> Iterator[str]:
             "among the genes of the stretch that it tags."
         )
         if acts_on_neighbours:
-            yield "A variant could also act on neighbouring genes, by its distance to their starts."
+            yield "A variant could also act on neighbouring genes, by its distance to their ends."
     rho, among = wording.level(settings["rho"]), ""
     if settings["candidate_genes"]:
         among = " and that its causal genes are on a supplied list of candidates"
