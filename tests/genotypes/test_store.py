@@ -247,7 +247,7 @@ def test_a_variant_table_is_read_in_batches(panel, bed, load, monkeypatch):
 def test_default_chunks_hold_a_multiple_of_eight_calls():
     for n_samples in (1, 199, 1814, 2001, 15_003, 500_000):
         assert default_chunk_variants(n_samples) * n_samples % 8 == 0
-    assert default_chunk_variants(2_000_001) == 1
+    assert default_chunk_variants(2_000_001) == 16
 
 
 def test_to_dask_has_every_variant_and_no_padding(panel, bed, load):
