@@ -100,6 +100,8 @@ def bolt_rows(out: Path) -> Iterator[Row]:
 def scale_rows(out: Path) -> Iterator[Row]:
     for n in (_SAMPLES, 4 * _SAMPLES):
         yield _timing_row("gwfm", n, 50_000, _run(_study(out, "herd", n, 50_000, _ONE_TRAIT)))
+    folder = _study(out, "herd", _SAMPLES, 50_000, _ONE_TRAIT)
+    yield _timing_row("gwfm, one worker", _SAMPLES, 50_000, _run(folder, "--workers", 1))
 
 
 PARTS = {
