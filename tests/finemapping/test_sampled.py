@@ -75,6 +75,16 @@ def test_chains_agree_with_exact(kind, monkeypatch):
     assert worst_difference(locus.finemap(**options), locus.finemap(exact=True, **options)) < 0.01
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_chains_do_not_favour_a_variant_for_its_copies(seed, monkeypatch):
+    monkeypatch.setattr(sampled, "_MISSED_MODE", -np.inf)
+    single = loci.plain(seed, 20, 3, strength=(3, 5), links=(0.8, -0.9, 0.97))
+    copies = np.repeat(np.arange(20), np.random.default_rng(seed).choice([1, 1, 3, 25], 20))
+    locus = loci.Locus(single.z[copies], single.rows[copies], single.causal)
+    options = {"max_causal": 6, "gamma": 0.01}
+    assert worst_difference(locus.finemap(**options), locus.finemap(exact=True, **options)) < 0.01
+
+
 def independent_signals(count):
     """Blocks with no LD between them, so that the posterior is the product of theirs."""
     blocks = [loci.plain(seed, 12, 1, (7, 9), links=(0.97, 0.99, 0.9)) for seed in range(count)]

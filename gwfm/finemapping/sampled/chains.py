@@ -194,8 +194,8 @@ def _redraw_pair(fit: Fit, slots: Ints, state: int) -> int:
     if proposed >= 0 and fit.slots[proposed] < 0:
         slots[first], slots[second] = current, partner
         return proposed
-    back = weights[current] / classes[FREE, current] if current >= 0 else _PROPOSE_EMPTY * total
-    forth = weights[proposed] / classes[FREE, proposed] if proposed >= 0 else _PROPOSE_EMPTY * total
+    back = weights[current] if current >= 0 else _PROPOSE_EMPTY * total
+    forth = weights[proposed] if proposed >= 0 else _PROPOSE_EMPTY * total
     slots[first] = current
     log_ratio = math.log(back / forth) - _open_slot(fit, slots)[2]
     slots[first] = proposed
