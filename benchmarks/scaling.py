@@ -21,8 +21,9 @@ from gwfm.lmm.filters import Filters
 from gwfm.pipeline.core.execution import execute
 from gwfm.pipeline.core.work import content_key
 from gwfm.pipeline.run import fine_mapping
+from gwfm.pipeline.run.genotype_loci import GenotypeLoci
 from gwfm.pipeline.run.loci import Locus
-from gwfm.pipeline.run.workspace import Trait, Workspace
+from gwfm.pipeline.run.workspace import WHOLE_GENOME, Trait, Workspace
 from tests.cluster.programs import Programs, wait_for
 
 _LOCI_PER_TRAIT = 5
@@ -89,11 +90,14 @@ def _loci(count: int) -> dict[str, Locus]:
     loci = {}
     for number, size in enumerate(sizes.tolist()):
         name, start = f"trait{number // _LOCI_PER_TRAIT}", number % _LOCI_PER_TRAIT * 100_000
-        trait = Trait(name, content_key(name), content_key("samples"), 2000, 2000, 1)
+        trait = Trait(
+            name, content_key(name), content_key("samples"), 2000, 2000, 1, (2000, 2000, 1)
+        )
         region, rows = Region("1", start + 1, start + size), range(start, start + size)
         signal = {"lead": start, "first": start, "last": start + size, "log_p": -30.0, "rivals": {}}
         others = list(range(_LOCI_PER_TRAIT - 1))
-        locus = Locus(trait, content_key(name, "search"), 10**6, region, rows, [signal], others)
+        search, model = content_key(name, "search"), (WHOLE_GENOME, 0.5, 5e-8)
+        locus = Locus(trait, search, 10**6, region, rows, [signal], others, *model, "bp")
         loci[content_key(locus.id)] = locus
     return loci
 
@@ -104,8 +108,10 @@ def _dispatch(loci: dict[str, Locus], out: str, scheduler: str) -> int:
     with execute("run", out, [], settings.cluster) as execution:
         execution.begin({}, {})
         filters = Filters(settings.min_maf, settings.min_carriers, settings.max_missing)
-        space = Workspace(execution.folder, out, content_key("kinship"), filters, loco=False)
-        fine_mapping.fine_map(space, execution.stages, loci, {}, settings)
+        space = Workspace(execution.folder, out, content_key("kinship"), filters, False, "")
+        fine_mapping.fine_map(
+            space.folder, execution.stages, GenotypeLoci(space), loci, {}, settings
+        )
         execution.finish()
     return int(execution.record["stages"]["Fine-mapping"][1])
 
