@@ -57,11 +57,13 @@ def sample_configurations(
         tree, missed = grown.enumeration, scouting.log_best.max() > grown.log_best + _MISSED_MODE
         if will_discard(tree) or (tree.error <= _TREE_TARGET and not missed):
             return tree
-        # The error falls at least as fast as the root of the budget.
-        needed = math.inf if missed else 1.5 * (tree.error / _TREE_TARGET) ** 2
+        # On real LD, the error falls about as fast as the budget grows.
+        needed = math.inf if missed else 1.5 * tree.error / _TREE_TARGET
         growth = 2 ** math.ceil(math.log2(np.clip(needed, *_BUDGET_GROWTH)))
         last, budget = budget, min(budget * growth, most)
-        if budget < _BUDGET_GROWTH[0] * last or (missed and cap > _MOST_SIGNALS_FOR_TREES):
+        # A small step is worth taking if it may spare the chains, which are slower and rougher.
+        least = 2 if tree.error > _TOLERABLE_ERROR and not missed else _BUDGET_GROWTH[0]
+        if budget < least * last or (missed and cap > _MOST_SIGNALS_FOR_TREES):
             break
         scouting = replace(scouting, guide=np.maximum(scouting.guide, tree.expected.clip(max=1)))
     if tree.error <= _TOLERABLE_ERROR and not missed:
