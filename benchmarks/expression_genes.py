@@ -29,6 +29,7 @@ CONSTANTS: tuple[str, ...] = ("ODDS_AT_A_PROMOTER", "PROMOTER_REACH", "PROMOTER_
 CONSTANTS += ("UPSTREAM_STRETCH", "ODDS_AT_A_TAIL", "MARKER_IS_THE_CAUSE")
 COVARIATES = 23
 _LEAST_WEIGHED = 2e-3
+_GENOME_WIDE = 5e-8
 
 
 def own_genes(result: gwfm.RunResult) -> pd.DataFrame:
@@ -44,6 +45,7 @@ def scores(result: gwfm.RunResult) -> Iterator[Row]:
         ("fitted", loci[loci.is_fitted]),
         ("held out", loci[~loci.is_fitted]),
         ("all", loci),
+        ("genome-wide significant", loci[loci.lead_p < _GENOME_WIDE]),
     ):
         genes = result.genes.merge(part[["locus", "gene_id"]], on="locus", suffixes=("", "_own"))
         is_own = genes["gene_id"] == genes["gene_id_own"]

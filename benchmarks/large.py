@@ -21,9 +21,11 @@ from benchmarks.timing import GWFM, Row, Timing, print_table, timed
 from gwfm.simulation.scoring import match_causal
 
 _SAMPLES, _VARIANTS = 50_000, 20_000
-_NULLS, _RARE_NULLS, _WITH_LOCI, _LOCI = 300, 100, 50, 3
+_NULLS, _RARE_NULLS, _WITH_LOCI, _LOCI = 300, 100, 100, 3
+# A variant that is not genotyped must be strong for a sparse array to find it.
+_STRENGTHS = (150.0, 1500.0)
 _UNTUNED_SEED = 7
-_ONE_TRAIT = Traits([4], [False], strength=400)
+_ONE_TRAIT = Traits([4], [False], [400.0])
 
 
 def _study(out: Path, kind: str, n: int, m: int, traits: Traits, seed: int = 1) -> Path:
@@ -41,39 +43,47 @@ def _run(folder: Path, *options: object) -> Timing:
     return timed([*GWFM, "run", *inputs, *options])
 
 
-def _accuracy(out: Path, kind: str, n: int, m: int, *options: object) -> Row:
+def _accuracy(out: Path, kind: str, n: int, m: int, *options: object) -> Iterator[Row]:
     nulls = _NULLS + _RARE_NULLS
     rare = [_NULLS <= number < nulls for number in range(nulls + _WITH_LOCI)]
-    traits = Traits([0] * nulls + [_LOCI] * _WITH_LOCI, rare)
+    strengths = [_STRENGTHS[number % 2] for number in range(len(rare))]
+    traits = Traits([0] * nulls + [_LOCI] * _WITH_LOCI, rare, strengths)
     folder = _study(out, kind, n, m, traits, _UNTUNED_SEED)
     _run(folder, "--no-report", "--no-associations", *options)
     result = gwfm.RunResult(str(folder / "out"))
     truth = pd.read_csv(folder / "truth.tsv", sep="\t", dtype={"chrom": str})
     causal = match_causal(truth, result.loci, result.genes)
-    found, sizes = causal.dropna(subset="locus"), result.genes.groupby("locus")["in_set"].sum()
+    causal["strength"] = [strengths[int(name[1:])] for name in causal["trait"]]
+    sizes = result.genes.groupby("locus")["in_set"].sum()
     has_locus = np.isin([f"t{number}" for number in range(nulls)], result.loci["trait"])
-    return {
+    yield {
         "panel": kind,
         "nulls with a locus": has_locus[:_NULLS].mean(),
         "0/1 nulls with a locus": has_locus[_NULLS:].mean(),
-        "power": len(found) / len(causal),
-        "loci": len(found),
-        "recall": found["in_set"].mean(),
-        "median set": sizes[found["locus"]].median(),
         "heritability": result.traits["heritability"][:_NULLS].mean(),
     }
+    for (strength, genotyped), own in causal.groupby(["strength", "genotyped"]):
+        found = own.dropna(subset="locus")
+        yield {
+            "chi-square": strength,
+            "genotyped": genotyped,
+            "found": f"{len(found)} of {len(own)}",
+            "in its set": int(found["in_set"].sum()),
+            "median set": sizes[found["locus"]].median(),
+        }
 
 
 def calibration_rows(out: Path) -> Iterator[Row]:
     for kind in BREEDERS:
-        yield _accuracy(out, kind, _SAMPLES, _VARIANTS)
+        yield from _accuracy(out, kind, _SAMPLES, _VARIANTS)
 
 
 def summary_rows(out: Path) -> Iterator[Row]:
     """At a quarter of the samples, markers and components, where the whole kinship is cheap."""
     for kind in BREEDERS:
         for name, options in {"whole": (), "summary": ("--kinship-rank", 1024)}.items():
-            yield {"kinship": name} | _accuracy(out, kind, _SAMPLES // 4, _VARIANTS // 4, *options)
+            for row in _accuracy(out, kind, _SAMPLES // 4, _VARIANTS // 4, *options):
+                yield {"kinship": name} | row
 
 
 def _timing_row(name: str, n: int, m: int, timing: Timing) -> Row:

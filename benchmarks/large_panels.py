@@ -28,14 +28,14 @@ _PLINK_CODES = np.array([0b11, 0b10, 0b00], np.uint8)
 
 @dataclass(frozen=True)
 class Traits:
-    """`loci` is the number of QTLs of each trait, each with about the chi-square `strength`.
+    """`loci` is the number of QTLs of each trait, each with about its chi-square in `strengths`.
 
     Traits that are `rare` are 0/1, with 1% of cases.
     """
 
     loci: list[int]
     rare: list[bool]
-    strength: float = 150.0
+    strengths: list[float]
 
 
 @numba.njit(cache=True)
@@ -141,7 +141,7 @@ def write_study(folder: Path, kind: str, n: int, m: int, traits: Traits, seed: i
                 truth.append((names[trait], chrom, positions[site], gene, is_typed[site]))
     background *= np.sqrt(BACKGROUND) / background.std(axis=0)
     values = background + np.sqrt(1 - BACKGROUND) * rng.standard_normal(background.shape)
-    values += major * np.sqrt(traits.strength / n)
+    values += major * np.sqrt(np.divide(traits.strengths, n))
     values = np.where(traits.rare, values > np.quantile(values, 0.99, axis=0), values)
     ids = [f"s{index}" for index in range(n)]
     table = pd.DataFrame(values, columns=names)
