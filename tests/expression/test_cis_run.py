@@ -10,6 +10,7 @@ import pytest
 import gwfm
 from tests.cluster.results import assert_identical_tables
 from tests.conftest import skip_outside_ci
+from tests.panels import flags
 
 GEUVADIS = Path("/usr/share/doc/qtltools/examples/examples.tar.xz")
 
@@ -51,6 +52,28 @@ def test_tensorqtls_layout_and_covariates_by_sample_change_nothing(
     bed = study.write("plain.bed", study.bed(strand=False))
     inputs = study.inputs | {"phenotypes": bed, "covariates": tmp_path / "covariates.tsv"}
     pd.testing.assert_frame_equal(gwfm.run(**inputs, out=tmp_path / "out").traits, cis_run.traits)
+
+
+def test_columns_of_one_sample_are_replicates(expression_study, tmp_path):
+    study, noise = expression_study, np.random.default_rng(0).normal(size=(2, 100))
+    bed = study.bed()[:2]
+    bed = pd.concat([bed, bed[study.panel.ids[:100]] + noise], axis=1)
+    inputs = study.inputs | {"phenotypes": study.write("replicates.bed", bed)}
+    cis = gwfm.run(**inputs, out=tmp_path / "cis")
+    bed.iloc[:, 6:].T.rename_axis("IID").to_csv(tmp_path / "traits.tsv", sep="\t")
+    whole = gwfm.run(**inputs | {"phenotypes": tmp_path / "traits.tsv"}, out=tmp_path / "whole")
+    assert cis.traits[["n_records", "n_genotypes"]].to_numpy().tolist() == [[400, 300]] * 2
+    both = associations(cis).merge(associations(whole), on=["trait", "variant"])
+    assert len(both) > 60 and both["z_x"].to_numpy() == pytest.approx(both["z_y"], abs=2e-3)
+
+
+def test_junctions_find_their_gene_and_unplaced_traits_are_named(expression_study, tmp_path, cli):
+    bed = expression_study.bed()[1:3].assign(id=lambda own: "chr1:5:9:clu_1:" + own["id"])
+    bed["#chr"] = ["chr1", "GL000192.1"]
+    inputs = expression_study.files | {"phenotypes": expression_study.write("junctions.bed", bed)}
+    shown = cli("run", *flags(inputs), "--workers", "1", "--no-report", "--out", tmp_path).stdout
+    assert f"left out: {bed['id'].iloc[1]} (on GL000192.1)" in " ".join(shown.split())
+    assert gwfm.RunResult(str(tmp_path)).traits["gene"].tolist() == [f"G{expression_study.rows[1]}"]
 
 
 def test_the_measured_gene_gives_no_hint(expression_study, cis_run, tmp_path):
@@ -105,12 +128,12 @@ def test_a_locus_can_be_exported(cis_run):
 @pytest.mark.parametrize(
     ("change", "settings", "message"),
     [
-        (lambda bed: bed.assign(s3="high"), {}, "line 2: 'high' is not a number"),
-        (lambda bed: bed.assign(s3=np.inf), {}, "line 2: a value is infinite"),
+        (lambda bed: bed.assign(s3="high"), {}, "line 2: 'high' in s3 is not a number"),
+        (lambda bed: bed.assign(s3=np.inf), {}, "line 2: 'inf' in s3 is not a number"),
         (lambda bed: bed.assign(id="same"), {}, "the trait same twice"),
         (lambda bed: bed.assign(end=0), {}, "past the end"),
         (lambda bed: bed.iloc[:, :6], {}, "but no samples"),
-        (lambda bed: bed.iloc[:0], {}, "no traits"),
+        (lambda bed: bed.iloc[:0], {}, "no rows of data"),
         (lambda bed: bed.assign(start=10**9, end=10**9 + 1), {}, "Check the genome build"),
         (lambda bed: bed, {"region": "1:1-900000"}, "Leave out --region"),
         (lambda bed: bed, {"trait": "absent"}, "no trait named absent"),

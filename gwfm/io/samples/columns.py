@@ -18,7 +18,7 @@ from gwfm.errors import InputError, some
 from gwfm.io.samples.table import SampleTable
 from gwfm.io.text.layout import name_key
 from gwfm.io.text.numbers import MISSING, Numbers, parse_numbers
-from gwfm.io.text.table import AMBIGUOUS
+from gwfm.io.text.table import AMBIGUOUS, Table
 
 log = logging.getLogger(__name__)
 
@@ -104,8 +104,18 @@ def _without_codes(source: SampleTable, name: str, values: Floats, codes: Missin
     if not codes.settled and ((values <= -9) | (values >= 999)).any():
         for code in _USUAL_CODES:
             if (values == code).any() and _looks_like_code(values, code):
-                raise _code_error(source, name, int(np.argmax(values == code)), code)
+                raise _code_error(
+                    source.table, int(np.argmax(values == code)), source.columns[name], code
+                )
     return values
+
+
+def refuse_negative_codes(table: Table, first: int, values: Floats, codes: MissingCodes) -> None:
+    """For traits in rows, from column `first`. Among millions of counts, a stray 999 is real."""
+    for code in () if codes.settled else (code for code in _USUAL_CODES if code < 0):
+        for row in np.flatnonzero((values == code).any(axis=1)).tolist():
+            if _looks_like_code(values[row], code):
+                raise _code_error(table, row, first + int(np.argmax(values[row] == code)), code)
 
 
 def _looks_like_code(values: Floats, code: int) -> bool:
@@ -121,10 +131,10 @@ def _looks_like_code(values: Floats, code: int) -> bool:
     return bool((values == code).sum() > 2 * commonest)
 
 
-def _code_error(source: SampleTable, name: str, row: int, code: int) -> InputError:
-    return source.table.fault(
+def _code_error(table: Table, row: int, column: int, code: int) -> InputError:
+    return table.fault(
         row,
-        source.columns[name],
+        column,
         f"looks like a code for a missing value. If it is, give --missing={code}; "
         "if it is a real value, give --missing none.",
     )
@@ -137,7 +147,8 @@ def categorical_column(source: SampleTable, name: str, codes: MissingCodes) -> p
     if source.is_plink and not codes.keep_numbers:
         absent |= {str(_PLINK_MISSING)}
     elif str(_PLINK_MISSING) in cells and not codes.settled:
-        raise _code_error(source, name, cells.index(str(_PLINK_MISSING)), _PLINK_MISSING)
+        row = cells.index(str(_PLINK_MISSING))
+        raise _code_error(source.table, row, source.columns[name], _PLINK_MISSING)
     levels = _levels(Counter(cell for cell in cells if cell.casefold() not in absent), name)
     labels = np.full(len(source.owners), None, dtype=object)
     labels[source.records] = [levels.get(cell) for cell in cells]

@@ -1,30 +1,29 @@
 """An expression BED, as QTLtools and tensorQTL take it: a row for each trait, with its place."""
 
-from collections import Counter
-from collections.abc import Sequence
-from contextlib import closing
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from gwfm.arrays import Floats
 from gwfm.errors import InputError, some
-from gwfm.io.samples.columns import MissingCodes
+from gwfm.io.samples.columns import MissingCodes, refuse_negative_codes
 from gwfm.io.text.files import text_blocks
 from gwfm.io.text.layout import name_key
-from gwfm.io.text.numbers import MISSING
-from gwfm.io.text.streams import Lines, whole_lines
+from gwfm.io.text.numbers import is_number, is_word, parse_numbers
+from gwfm.io.text.table import AMBIGUOUS, Table, parse_table
 
-_PLACE_NAMES = (
-    ("chr", "chrom", "chromosome"),
-    ("start", "chromstart", "left"),
-    ("end", "chromend", "stop", "right"),
-)
-_BEFORE_SAMPLES, _BEFORE_SAMPLES_WITH_STRAND = 4, 6
-_HEADER_CHARACTERS = 1 << 12
+_CHROMOSOME_NAMES = ("chr", "chrom", "chromosome", "chromosomename", "seqnames", "xchr", "xchrom")
+_START, _END = re.compile("start|left|^s1$"), re.compile("end|stop|right|^s2$")
+_ID = re.compile("id$|gene|name|probe|pheno|trait")
+_ROW_OF_A_BED = re.compile(r"chr\d+\s+\d+\s+\d+\s")
+# Row numbers and the id may come before the chromosome.
+_MOST_BEFORE_THE_PLACE = 2
+_HEADER_CHARACTERS, _HEADER_LINES, _ROWS_INSPECTED = 1 << 16, 30, 20
+_BLOCK_CHARACTERS = 1 << 23
+_LAYOUT = "An expression BED has chromosome, start, end and id, and then a column for each sample."
 
 
 @dataclass(frozen=True)
@@ -38,36 +37,45 @@ class ExpressionBed:
     """Shape (traits, samples)."""
 
 
+@dataclass(frozen=True)
+class _Columns:
+    chrom: int
+    id: int
+    group: int
+    first_sample: int
+
+
 def is_expression_bed(url: str) -> bool:
-    words = next(text_blocks(url, _HEADER_CHARACTERS), "").split(maxsplit=3)[:3]
-    pairs = zip(words, _PLACE_NAMES, strict=False)
-    return len(words) == len(_PLACE_NAMES) and all(name_key(w) in names for w, names in pairs)
+    """One that lacks its header counts too, so that its reader can say so."""
+    text = next(text_blocks(url, _HEADER_CHARACTERS), "")
+    for line in text.split("\n")[:_HEADER_LINES]:
+        separator = "[\t,;|]" if re.search("[\t,;|]", line) else " +"
+        keys = map(name_key, re.split(separator, line[:500]))
+        if _place_column([key for key in keys if key]) is not None:
+            return True
+    return _ROW_OF_A_BED.match(text) is not None
 
 
 def read_expression(url: str, traits: Sequence[str], codes: MissingCodes) -> ExpressionBed:
     """`traits` chooses rows by their ids, with or without a version. None chosen means all."""
-    header: list[str] = []
-    places, values, first = [], [], 0
-    with closing(whole_lines(url)) as batches:
-        for texts, numbers in batches:
-            lines = Lines(url, pc.split_pattern(pc.utf8_rtrim(texts, " "), "\t"), numbers)
-            lines = lines.where(np.asarray(pc.binary_length(pc.utf8_trim_whitespace(texts))) > 0)
-            if not header:
-                header, lines = lines.row(0), lines[1:]
-            if not len(lines):
-                continue
-            first = first or _first_sample(url, header, lines)
-            lines.require_widths(lines.widths == len(header), f"the header has {len(header)}")
-            places.append(_places(lines, first))
-            values.append(_values(lines, first, codes))
-    if not places:
-        raise InputError(f"{url} has a header but no traits. Check the step that wrote it.")
+    columns, header, places, values = None, None, [], []
+    for part in _parts(url):
+        columns, header = columns or _find_columns(part), header or part.header
+        if part.header != header:
+            raise InputError(f"{url} has values in a column with no name. Name or remove it.")
+        places.append(_places(part, columns))
+        values.append(_values(part, columns.first_sample, codes))
+    assert columns is not None and header is not None
     table = pd.concat(places)
-    for kind, names in (("trait", table.index.tolist()), ("sample", header[first:])):
-        if repeated := [name for name, count in Counter(names).items() if count > 1]:
-            raise InputError(f"{url} has the {kind} {some(repeated)} twice. Give each one name.")
+    lines = table.pop("line")
+    if len(repeated := table.index[table.index.duplicated()].unique()):
+        raise InputError(
+            f"{url} has the trait {some(repeated)} twice, first on lines "
+            f"{some(lines[repeated[0]].astype(str))}. Give each row its own id."
+        )
     rows = _chosen(url, table.index.tolist(), traits) if traits else slice(None)
-    return ExpressionBed(url, header[first:], table.iloc[rows], np.vstack(values)[rows])
+    samples = header[columns.first_sample :]
+    return ExpressionBed(url, samples, table.iloc[rows], np.vstack(values)[rows])
 
 
 def unversioned(name: str) -> str:
@@ -76,55 +84,106 @@ def unversioned(name: str) -> str:
     return stem if dot and stem.startswith("ENS") and version[:1].isdigit() else name.upper()
 
 
-def _first_sample(url: str, header: list[str], lines: Lines) -> int:
+def _parts(url: str) -> Iterator[Table]:
+    """A transcriptome's cells are too many to hold as text, so the file is parsed in blocks.
+
+    Each is put under the top of the file, which shows the layout, and keeps its lines' numbers.
+    """
+    top: list[str] = []
+    n_read = 0
+    for block in text_blocks(url, _BLOCK_CHARACTERS):
+        lines = block.removesuffix("\n").split("\n")
+        table = parse_table([*top, *[""] * (n_read - len(top)), *lines], url, _CHROMOSOME_NAMES)
+        if len(own := table.take(table.lines > n_read)):
+            yield own
+        top, n_read = top or lines[: table.lines[0]], n_read + len(lines)
+
+
+def _place_column(keys: list[str]) -> int | None:
+    """That of the chromosome, which the start and the end follow."""
+    for at, key in enumerate(keys[:-2][: _MOST_BEFORE_THE_PLACE + 1]):
+        if key in _CHROMOSOME_NAMES and _START.search(keys[at + 1]) and _END.search(keys[at + 2]):
+            return at
+    return None
+
+
+def _find_columns(table: Table) -> _Columns:
     """QTLtools has a group and a strand after the id, and tensorQTL has neither."""
-    row, strand = lines.row(0), _BEFORE_SAMPLES_WITH_STRAND - 1
-    has_strand = min(len(row), len(header)) > strand and (
-        row[strand] in ("+", "-") or name_key(header[strand]) == "strand"
-    )
-    first = _BEFORE_SAMPLES_WITH_STRAND if has_strand else _BEFORE_SAMPLES
-    if len(header) <= first:
+    keys, top = table.keys, table.take(slice(_ROWS_INSPECTED))
+    if (chrom := _place_column(keys)) is None:
         raise InputError(
-            f"{url} lists places in the genome, but no samples. An expression BED has chromosome, "
-            "start, end and id, and then a column for each sample, with tabs between."
+            f"{table.url} has no header that is as wide as its rows. Start it with a line of "
+            "#chr, start, end, id and the samples' ids."
         )
-    return first
+
+    def is_strand(column: int) -> bool:
+        return keys[column] in ("strand", "strd") or "+" in top.texts(column)
+
+    def is_text(column: int) -> bool:
+        cells = top.texts(column)
+        return any(map(is_word, cells)) and not any(map(is_number, cells))
+
+    def could_be_ids(column: int) -> bool:
+        cells = top.texts(column)
+        numbered = all(map(str.isdigit, cells)) and len(set(cells)) == len(cells)
+        return numbered or any(map(is_word, cells)) or _ID.search(keys[column]) is not None
+
+    before = [at for at in range(chrom) if keys[at] and (is_text(at) or _ID.search(keys[at]))]
+    name = before[0] if before else chrom + 3
+    group = first = max(name + 1, chrom + 3)
+    if first + 1 < table.width and is_strand(first + 1):
+        first += 2
+    while first < table.width and (is_text(first) or is_strand(first)):
+        first += 1
+    if first >= table.width:
+        raise InputError(f"{table.url} lists places in the genome, but no samples. {_LAYOUT}")
+    if not could_be_ids(name):
+        raise table.fault(0, name, f"is a value, where the trait's id should be. {_LAYOUT}")
+    return _Columns(chrom, name, group if group < first and not is_strand(group) else name, first)
 
 
-def _places(lines: Lines, first: int) -> pd.DataFrame:
-    start, end = (
-        np.asarray(lines.numbers_in(lines.column(index), pa.int64(), "a position"))
-        for index in (1, 2)
-    )
-    if (wrong := (start < 0) | (end < start)).any():
-        raise lines.error(int(wrong.argmax()), "the start is negative or past the end. Correct it.")
-    names = lines.column(3).to_pylist()
-    if "" in names:
-        raise lines.error(names.index(""), "the trait has no id. Give it one.")
-    columns = {
-        "chrom": lines.column(0).to_pylist(),
-        "start": np.maximum(np.minimum(start + 1, end), 1),
-        "end": np.maximum(end, 1),
-        "group": names if first == _BEFORE_SAMPLES else lines.column(4).to_pylist(),
+def _places(table: Table, columns: _Columns) -> pd.DataFrame:
+    start, end = (_positions(table, columns.chrom + offset) for offset in (1, 2))
+    table.require(columns.chrom + 1, start <= end, "is past the end. Correct it.")
+    names = table.texts(columns.id)
+    table.require(columns.id, np.array(names) != "", "is no id. Give the trait one.")
+    places = {
+        "chrom": table.texts(columns.chrom),
+        "start": np.maximum(np.minimum(start + 1, end), 1).astype(np.int64),
+        "end": np.maximum(end, 1).astype(np.int64),
+        "group": table.texts(columns.group),
+        "line": table.lines,
     }
-    return pd.DataFrame(columns, index=names)
+    return pd.DataFrame(places, index=names)
 
 
-def _values(lines: Lines, first: int, codes: MissingCodes) -> Floats:
-    cells = pc.list_slice(lines.fields, first).flatten()
-    words = pa.array([*MISSING, *(word.lower() for word in codes.words)])
-    cells = pc.if_else(pc.is_in(pc.ascii_lower(cells), words), None, cells)
-    numbers = lines.numbers_in(cells, pa.float64(), "a number, or a code given with --missing")
-    values = numbers.to_numpy(zero_copy_only=False).reshape(len(lines), -1)
-    if (infinite := np.isinf(values).any(axis=1)).any():
-        raise lines.error(int(infinite.argmax()), "a value is infinite. Correct it, or write NA.")
+def _positions(table: Table, column: int) -> Floats:
+    bases = table.numbers(column, whole=True)
+    is_whole = (bases >= 0) & (bases < 2**53) & (bases % 1 == 0)
+    table.require(column, is_whole, "is not a position in bases. Correct it, or remove the row.")
+    return bases
+
+
+def _values(table: Table, first: int, codes: MissingCodes) -> Floats:
+    cells = table.cells.take((table.starts[:, None] + table.columns[first:]).ravel())
+    parsed, shape = parse_numbers(cells, table.notation, codes.words), (len(table), -1)
+    no_number = "is not a number. Correct it, or give it with --missing if it means no value."
+    for wrong, complaint in ((parsed.words, no_number), (parsed.ambiguous, AMBIGUOUS)):
+        if wrong.any():
+            row, column = divmod(int(wrong.argmax()), table.width - first)
+            raise table.fault(row, first + column, complaint)
+    values = parsed.values.reshape(shape)
+    refuse_negative_codes(table, first, values, codes)
     return np.where(np.isin(values, codes.numbers), np.nan, values)
 
 
 def _chosen(url: str, names: list[str], wanted: Sequence[str]) -> list[int]:
-    rows = {unversioned(name): row for row, name in enumerate(names)}
-    rows |= {name: row for row, name in enumerate(names)}
-    found = {name: rows.get(name, rows.get(unversioned(name))) for name in wanted}
-    if absent := [name for name, row in found.items() if row is None]:
+    """A gene's id chooses every row whose id starts with it, as those of its exons can."""
+    rows: dict[str, list[int]] = {}
+    for row, name in enumerate(names):
+        rows.setdefault(unversioned(name), []).append(row)
+    exact = {name: [row] for row, name in enumerate(names)}
+    found = {name: exact.get(name) or rows.get(unversioned(name), []) for name in wanted}
+    if absent := [name for name, own in found.items() if not own]:
         raise InputError(f"There is no trait named {some(absent)} in {url}. It has {some(names)}.")
-    return list(dict.fromkeys(row for row in found.values() if row is not None))
+    return list(dict.fromkeys(row for own in found.values() for row in own))

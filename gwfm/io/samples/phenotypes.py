@@ -137,7 +137,7 @@ def read_study(
 def _join_expression(bed: ExpressionBed, samples: Samples) -> tuple[SampleTable, dict[str, Floats]]:
     """Its header is joined as a table of ids would be, and the values follow."""
     lines = ["IID\tcolumn", *(f"{name}\tc{index}" for index, name in enumerate(bed.samples))]
-    joined = read_sample_table(Sheet(bed.url, lines), samples, "PHENO")
+    joined = read_sample_table(Sheet(bed.url, lines), samples, "PHENO", replicates=True)
     columns = [int(cell[1:]) for cell in joined.table.texts(joined.columns["column"])]
     values = np.full((len(bed.values), len(joined.owners)), np.nan)
     values[:, joined.records] = bed.values[:, columns]

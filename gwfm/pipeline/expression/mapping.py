@@ -6,7 +6,7 @@ from functools import partial
 import pandas as pd
 
 from gwfm.config.run import RunSettings
-from gwfm.errors import InputError
+from gwfm.errors import InputError, some
 from gwfm.pipeline.core.stages import Stages
 from gwfm.pipeline.core.work import content_key
 from gwfm.pipeline.crosses.workspace import CrossWorkspace
@@ -39,9 +39,10 @@ def map_in_cis(
         f"The traits have positions, so each is tested within {reach:,} bases of its own, and "
         f"fine-mapped if its q-value is at most {settings.alpha:g}."
     ]
-    if lost := len(places) - len(windows):
+    if len(lost := places.drop(index=list(windows))):
         choices.append(
-            f"{lost:,} of {len(places):,} traits have no variant there, and are left out."
+            f"{len(lost):,} of {len(places):,} traits have no variant there, and are left out: "
+            f"{some(lost.index, 3)} (on {some(lost['chrom'].unique())})."
         )
     if len(genes) and (unknown := sum(not measured[name]["gene_annotated"] for name in windows)):
         choices.append(

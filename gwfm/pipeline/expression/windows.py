@@ -41,7 +41,8 @@ def place_windows(places: pd.DataFrame, reach: int, sites: Sites, url: str) -> d
 def measured_genes(places: pd.DataFrame, genes: pd.DataFrame) -> dict[str, Row]:
     """By trait: the gene that its id names, or else its group, as an exon's does.
 
-    Without one, the trait stands for itself.
+    GTEx ends a splice junction's id with its gene's, after a colon. Without a gene, the trait
+    stands for itself.
     """
     known: dict[str, list[Row]] = {}
     for row in genes[["gene", "gene_id", "chrom", "start", "end"]].to_dict("records"):
@@ -50,7 +51,8 @@ def measured_genes(places: pd.DataFrame, genes: pd.DataFrame) -> dict[str, Row]:
     measured = {}
     for name, start, end, group in places[["start", "end", "group"]].itertuples(name=None):
         itself = {"gene": name, "gene_id": name, "start": start, "end": end}
-        alike = known.get(unversioned(name)) or known.get(unversioned(group)) or [itself]
+        aliases = map(unversioned, (name, group, name.rpartition(":")[2]))
+        alike = next((known[alias] for alias in aliases if alias in known), [itself])
         # A name can belong to several genes.
         gene = alike[min((abs(each["start"] - start), at) for at, each in enumerate(alike))[1]]
         measured[name] = {
