@@ -1,3 +1,4 @@
+import json
 from copy import deepcopy
 from itertools import product
 from pathlib import Path
@@ -12,6 +13,7 @@ from gwfm.finemapping import fitted
 from gwfm.finemapping.colocalization import rank_again, shared_probability, signal_weights
 from gwfm.store.runs.signal_pairs import STRETCH, StoredSignals, compare
 from tests.crosses.bred import bred
+from tests.expression.conftest import QUICK
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -123,6 +125,31 @@ def test_wrong_folders_are_refused(trait_run, cis_run, joined, tmp_path):
     ):
         with pytest.raises(gwfm.InputError, match=message):
             gwfm.colocalize(run.out, expression.out, out)
+
+
+def test_another_annotation_is_matched_by_its_spans(expression_study, cis_run, joined, tmp_path):
+    genes = expression_study.panel.genes.iloc[:, :4].assign(name=lambda own: "H" + own["name"])
+    genes.to_csv(tmp_path / "genes.bed", sep="\t", index=False, header=False)
+    files = expression_study.files | {"genes": tmp_path / "genes.bed"}
+    run = gwfm.run(**files, **QUICK, out=tmp_path / "run")
+    found = gwfm.colocalize(run.out, cis_run.out, tmp_path / "joined", report=False)
+    assert found.colocalization["gene"].equals("H" + joined.colocalization["gene"])
+    assert found.genes["gene"].equals("H" + joined.genes["gene"])
+    assert found.genes["probability"].to_numpy() == pytest.approx(
+        joined.genes["probability"], abs=0.02
+    )
+
+
+@pytest.mark.parametrize(
+    ("row", "sentence"),
+    [(3, "The expression of probe shares a trait's signal"), (1, "The cis run has no loci")],
+)
+def test_ranks_that_cannot_move_are_explained(expression_study, trait_run, tmp_path, row, sentence):
+    bed = expression_study.write("probe.bed", expression_study.bed().iloc[[row]].assign(id="probe"))
+    cis = gwfm.run(**expression_study.inputs | {"phenotypes": bed}, out=tmp_path / "cis")
+    found = gwfm.colocalize(trait_run.out, cis.out, tmp_path / "joined", report=False)
+    assert found.genes.equals(trait_run.genes)
+    assert sentence in json.loads(Path(found.out, "run.json").read_text())["choices"][-1]
 
 
 def test_another_build_stops_with_the_counts(expression_study, cis_run, tmp_path):

@@ -11,9 +11,9 @@ from gwfm.arrays import Ints
 from gwfm.config.base import resolve_location
 from gwfm.config.cluster import ClusterSettings
 from gwfm.config.keywords import PathLike
-from gwfm.errors import InputError
+from gwfm.errors import InputError, some
 from gwfm.io.annotation.chromosomes import match_chromosomes
-from gwfm.pipeline.colocalize.ranking import Partner, with_expression
+from gwfm.pipeline.colocalize.ranking import Partner, named_as_in, unranked, with_expression
 from gwfm.pipeline.core.batches import grouped
 from gwfm.pipeline.core.execution import execute
 from gwfm.pipeline.core.stages import Progress
@@ -93,10 +93,14 @@ def colocalize(
             joined,
             partners,
         )
-        counts = execution.stages.run_here("Colocalisation", task)
+        counts, strangers = execution.stages.run_here("Colocalisation", task)
         by_founders = _has_founders(index, cis) and counts.any()
-        verdict = _BY_POSITION if by_founders else _judge(counts, own, other)
-        execution.record["choices"] = [*record.get("choices", ()), verdict]
+        if empty := [kind for kind, run in (("traits'", index), ("cis", cis)) if not run.loci]:
+            verdict = f"The {empty[0]} run has no loci, so there is nothing to compare."
+            log.warning("%s", verdict)
+        else:
+            verdict = _BY_POSITION if by_founders else _judge(counts, own, other)
+        execution.record["choices"] = [*record.get("choices", ()), verdict, *_unused(strangers)]
         execution.keep_only([each.key for each in index.traits] + [each.key for each in loci])
         publish(execution, joined, content_key(joined.as_row()), report)
     return RunResult(target.url)
@@ -106,7 +110,10 @@ def _open(folder: RunFolder) -> Index:
     require_undamaged(folder, ignoring_tables=True)
     index = Results(folder).index()
     if "expression" in index.identity:
-        raise InputError(f"{folder.url} is already colocalised. Give the run that it came from.")
+        raise InputError(
+            f"{folder.url} is already colocalised. Give the run that it came from, "
+            "and a new --out for each tissue."
+        )
     if index.unit != "bp":
         raise InputError(
             f"{folder.url} is mapped in centimorgans, and genes are placed in bases. Run it again "
@@ -140,11 +147,13 @@ def _compare_all(
     cis: Index,
     joined: Index,
     partners: Callable[[LocusEntry], list[LocusEntry]],
-) -> Ints:
-    """Write the new loci. Returns the sum of the comparisons' counts of variants."""
+) -> tuple[Ints, list[str]]:
+    """Write the new loci. Returns the sum of the comparisons' counts, and the `unranked`."""
     rows, rho = {trait.name: trait.row for trait in cis.traits}, index.identity["rho"]
-
-    by_founders = _has_founders(index, cis)
+    by_founders, by_span = (
+        _has_founders(index, cis),
+        index.identity["genes"] != cis.identity["genes"],
+    )
 
     @lru_cache(_LOCI_HELD)
     def gene_signals(key: str, finest: Matching) -> tuple[StoredSignals, StoredSignals, Matching]:
@@ -154,7 +163,7 @@ def _compare_all(
         signals = partial(StoredSignals.of, result, cis.identity["rho"])
         return signals("position"), signals(matching), matching
 
-    counts = np.zeros(3, np.int64)
+    counts, strangers = np.zeros(3, np.int64), []
     pairs = sorted(
         zip(index.loci, joined.loci, strict=True), key=lambda p: (p[0].chrom, p[0].start)
     )
@@ -170,12 +179,22 @@ def _compare_all(
                 places = stretches if by_founders else row["n_tested"]
                 comparison = compare(keyed(matching), signals, places)
                 counts += comparison.counts
+                row = named_as_in(result, row, by_span)
                 found.append(Partner(row, locus.id, shown, comparison.probability))
             result = with_expression(result, keyed("position"), found, rho)
+            strangers += unranked(result)
         target.write_locus(renamed.key, result)
     for name in (f"{trait.key}.npz" for trait in index.traits):
         target.overviews.write_bytes(name, own.overviews.read_bytes(name))
-    return counts
+    return counts, list(dict.fromkeys(strangers))
+
+
+def _unused(names: list[str]) -> list[str]:
+    sentence = (
+        f"The expression of {some(names)} shares a trait's signal, but is of no gene that is "
+        "ranked, so it moves no rank. Check --genes and --gene-type in both runs."
+    )
+    return [sentence] if names else []
 
 
 def _require_signal_genes(result: Row, folder: RunFolder) -> None:

@@ -14,6 +14,8 @@ from gwfm.store.runs.signal_pairs import StoredSignals
 
 # A gene beyond the reach of position joins the locus from this probability of a shared variant.
 _WORTH_LISTING = 0.5
+# Of the bases that either spans, for two annotations' genes to be one.
+_SAME_SPAN = 0.8
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,30 @@ class Partner:
     @property
     def best(self) -> float:
         return float(np.nan_to_num(self.probability).max())
+
+
+def named_as_in(result: Row, row: Row, by_span: bool) -> Row:
+    """An expression trait's row, with its gene under the name and id that the locus has for it."""
+    if not (genes := result["genes"]) or not genes["gene"]:
+        return row
+    known = {unversioned(n): at for kind in ("gene", "gene_id") for at, n in enumerate(genes[kind])}
+    at = known.get(unversioned(row["gene_id"]), known.get(unversioned(row["gene"])))
+    if at is None and by_span and row["gene_annotated"]:
+        starts, ends = (np.array(genes[edge], float) for edge in ("start", "end"))
+        both = np.minimum(ends, row["gene_end"]) - np.maximum(starts, row["gene_start"]) + 1
+        either = np.maximum(ends, row["gene_end"]) - np.minimum(starts, row["gene_start"]) + 1
+        shares = np.nan_to_num(both / either)
+        at = int(shares.argmax()) if shares.max() >= _SAME_SPAN else None
+    return row if at is None else row | {kind: genes[kind][at] for kind in ("gene", "gene_id")}
+
+
+def unranked(result: Row) -> list[str]:
+    """Expression traits that share a signal of the locus, and measure none of its genes."""
+    if not result["locus"]["set_size"]:
+        return []
+    pairs, ranked = result["colocalization"], set(result["genes"]["gene_id"])
+    rows = zip(pairs["expression_trait"], pairs["gene_id"], pairs["probability"], strict=True)
+    return [name for name, gene, p in rows if p >= _WORTH_LISTING and gene not in ranked]
 
 
 def with_expression(
@@ -99,17 +125,14 @@ def _ranked(result: Row, signals: StoredSignals, partners: Sequence[Partner], rh
 def _evidence(result: Row, partners: Sequence[Partner]) -> tuple[Row, Floats]:
     """The genes, with any distant ones added, and each one's colocalisation with each signal."""
     genes = {name: list(column) for name, column in result["genes"].items()}
-    places = {
-        unversioned(n): at for kind in ("gene", "gene_id") for at, n in enumerate(genes[kind])
-    }
+    places = {name: at for at, name in enumerate(genes["gene_id"])}
     found: dict[int, Floats] = {}
     for partner in partners:
         row = partner.row
-        key = unversioned(row["gene_id"])
-        at = places.get(key, places.get(unversioned(row["gene"])))
+        at = places.get(row["gene_id"])
         is_annotated = row["gene_annotated"] and "candidate" not in genes
         if at is None and is_annotated and partner.best >= _WORTH_LISTING:
-            at = places[key] = len(genes["gene"])
+            at = places[row["gene_id"]] = len(genes["gene"])
             place = {
                 "chrom": result["locus"]["chrom"],
                 "start": row["gene_start"],
