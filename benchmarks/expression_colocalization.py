@@ -1,6 +1,6 @@
-"""Colocalisation on two halves of GEUVADIS: with its real expression, and with simulated traits.
+"""Colocalisation on two halves of GEUVADIS, with real or simulated traits, and in a cross.
 
-python -m benchmarks.expression_colocalization --out /tmp/expression real|simulated
+python -m benchmarks.expression_colocalization --out /tmp/expression real|simulated|cross
 """
 
 import argparse
@@ -15,13 +15,19 @@ import gwfm
 from benchmarks.expression_data import first_covariates, geuvadis, write_expression
 from benchmarks.expression_genes import COVARIATES
 from benchmarks.timing import Row, print_table
+from gwfm.config.simulate import SimulateSettings
 from gwfm.io.annotation.genes import read_genes
+from gwfm.pipeline.simulate.crosses import made_up_cross
+from gwfm.store.folder import Folder
 
 QUICK: dict[str, Any] = {"kinship": "none", "workers": 1, "associations": False, "report": False}
 CASES = ("mediated", "not mediated")
 _TRAITS_A_CASE = 100
 _NEAR = 100_000
 _EXPLAINED = (0.15, 0.35)
+_QTL_PLACES = np.arange(15_000_000, 120_000_000, 20_000_000)
+_BYSTANDERS, _BYSTANDER_REACH = 4, 20
+_CROSS_WINDOWS = (1_000_000, 5_000_000, 20_000_000)
 
 
 def _halves(count: int, rng: np.random.Generator) -> list[Any]:
@@ -121,14 +127,89 @@ def simulated(out: Path, rng: np.random.Generator) -> Iterator[Row]:
         }
 
 
+def cross(out: Path, rng: np.random.Generator) -> Iterator[Row]:
+    """Outbred mice. Each trait's QTL lies in its gene, and regulates it in every other trait.
+
+    Four of the forty nearest genes have an eQTL of their own, which lies in them.
+    """
+    panel = made_up_cross(SimulateSettings(out=str(out), design="do"), rng)
+    assert panel.write is not None
+    genes = panel.genes.assign(before=panel.genes["start"] - 1)
+    inputs = {"genotypes": panel.write(Folder(str(out)))["genotypes"], "genes": out / "genes.bed"}
+    genes[["chrom", "before", "end", "gene_id"]].to_csv(
+        inputs["genes"], sep="\t", index=False, header=False
+    )
+    inputs |= QUICK | {"kinship": None}
+    sites = panel.sites[panel.sites["eligible"]].rename_axis("site").reset_index()
+    sites = pd.merge_asof(
+        sites.sort_values("position"),
+        genes.sort_values("start"),
+        left_on="position",
+        right_on="start",
+        by="chrom",
+    ).sort_values("site", ignore_index=True)
+    dosages = panel.dosages(0, len(panel.sites))[sites["site"]]
+    is_common = np.abs(dosages.mean(axis=1) / 2 - 0.5) < 0.45
+
+    def measured(row: int, shares: tuple[float, float]) -> Any:
+        share, unit = (
+            rng.uniform(*shares),
+            (dosages[row] - dosages[row].mean()) / dosages[row].std(),
+        )
+        return np.sqrt(share) * unit + np.sqrt(1 - share) * rng.normal(size=len(unit))
+
+    causes = [
+        (own["position"] - place).abs().idxmin()
+        for _, own in sites[is_common].groupby("chrom")
+        for place in _QTL_PLACES
+    ]
+    regulated = causes[::2]
+    for cause in causes:
+        near = cause + np.setdiff1d(np.arange(-_BYSTANDER_REACH, _BYSTANDER_REACH + 1), 0)
+        regulated += rng.choice(near[is_common[near]], _BYSTANDERS, replace=False).tolist()
+    truth = sites.loc[causes].assign(
+        trait=lambda t: t["gene_id"], case=np.resize(CASES, len(causes))
+    )
+    traits = pd.DataFrame([measured(row, (0.1, 0.25)) for row in causes], truth["trait"]).T
+    traits.set_axis(pd.Index(panel.sample_ids, name="IID")).to_csv(out / "traits.tsv", sep="\t")
+    eqtls = sites.loc[regulated].drop_duplicates("gene_id")
+    values = [measured(row, (0.15, 0.6)) for row in eqtls.index]
+    bed = write_expression(
+        out / "expression.bed",
+        eqtls["chrom"].to_numpy(),
+        eqtls["start"].to_numpy(),
+        pd.DataFrame(values, eqtls["gene_id"].to_numpy(), panel.sample_ids),
+    )
+    plain = gwfm.run(**inputs, phenotypes=out / "traits.tsv", out=out / "cross-traits")
+    loci = plain.loci.astype({"chrom": str}).merge(truth[["trait", "chrom", "gene_id", "case"]])
+    for window in _CROSS_WINDOWS:
+        cis = gwfm.run(**inputs, phenotypes=bed, cis_window=window, out=out / f"cross-{window}")
+        joined = gwfm.colocalize(plain.out, cis.out, out / "cross-joined", report=False)
+        for case, own in loci.groupby("case"):
+            pairs = joined.colocalization.merge(own[["locus"]])
+            best = pairs.groupby(["trait", "expression_trait"])["probability"].max().reset_index()
+            is_shared = best["trait"] == best["expression_trait"]
+            before = _recall(plain, own)
+            yield {
+                "window": window,
+                "case": case,
+                "shared, median": best["probability"][is_shared].median(),
+                "distinct pairs": int((~is_shared).sum()),
+                "above 0.5": int((best["probability"][~is_shared] > 0.5).sum()),
+                "above 0.8": int((best["probability"][~is_shared] > 0.8).sum()),
+                **_recall(joined, own),
+                **{f"{name} before": before[name] for name in list(before)[1:]},
+            }
+
+
 def main() -> None:
+    parts = {"real": real, "simulated": simulated, "cross": cross}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["real", "simulated"])
+    parser.add_argument("part", choices=parts)
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--seed", type=int, default=2)
     arguments = parser.parse_args()
-    measure = real if arguments.part == "real" else simulated
-    print_table(measure(arguments.out, np.random.default_rng(arguments.seed)))
+    print_table(parts[arguments.part](arguments.out, np.random.default_rng(arguments.seed)))
 
 
 if __name__ == "__main__":

@@ -215,3 +215,6 @@ def test_a_cross_colocalises_by_position(tmp_path):
     assert after["probability"].sum() == pytest.approx(before["probability"].sum(), abs=0.15)
     assert joined.founder_effects.equals(run.founder_effects)
     assert "compared by where they lie" in Path(joined.out, "report.html").read_text()
+    gwfm.run(**given, phenotypes=tmp_path / "expression.bed", out=cis.out)
+    gwfm.colocalize(run.out, cis.out, joined.out, report=False)
+    assert "with --cis-window 5000000" in Path(joined.out, "run.json").read_text()

@@ -30,10 +30,8 @@ log = logging.getLogger(__name__)
 # Of the sparser run's variants, where loci overlap.
 _LEAST_MATCHED, _WELL_MATCHED = 0.25, 0.8
 _LOCI_HELD = 256
-_BY_POSITION = (
-    "A cross is mapped by its founders, so signals are compared by where they lie, and not by "
-    "their variants."
-)
+# A narrower window holds too little of a cross's signal to tell where it peaks.
+_WINDOW_OF_A_CROSS = 5_000_000
 # The rest of the run's record describes its study, which the report needs.
 _OF_ONE_COMMAND = (
     "format_version",
@@ -99,7 +97,7 @@ def colocalize(
             verdict = f"The {empty[0]} run has no loci, so there is nothing to compare."
             log.warning("%s", verdict)
         else:
-            verdict = _BY_POSITION if by_founders else _judge(counts, own, other)
+            verdict = _by_position(cis) if by_founders else _judge(counts, own, other)
         execution.record["choices"] = [*record.get("choices", ()), verdict, *_unused(strangers)]
         execution.keep_only([each.key for each in index.traits] + [each.key for each in loci])
         publish(execution, joined, content_key(joined.as_row()), report)
@@ -203,6 +201,19 @@ def _require_signal_genes(result: Row, folder: RunFolder) -> None:
             f"{folder.url} was made by an earlier gwfm, which did not keep each signal's genes. "
             "Repeat its command, with a new --out."
         )
+
+
+def _by_position(cis: Index) -> str:
+    sentence = (
+        "A cross is mapped by its founders, so signals are compared by where they lie, and not by "
+        "their variants."
+    )
+    if _has_founders(cis) and cis.identity["cis_window"] < _WINDOW_OF_A_CROSS:
+        sentence += (
+            f" Windows of {cis.identity['cis_window']:,} bases show little of that. Repeat the cis "
+            f"run with --cis-window {_WINDOW_OF_A_CROSS}."
+        )
+    return sentence
 
 
 def _judge(counts: Ints, own: RunFolder, other: RunFolder) -> str:
