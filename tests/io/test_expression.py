@@ -5,6 +5,8 @@ import pytest
 from gwfm.errors import InputError
 from gwfm.io.samples import expression
 from gwfm.io.samples.columns import MissingCodes
+from gwfm.io.samples.phenotypes import read_study
+from gwfm.store.genotypes.source import Samples
 
 VALUES = [[0.25, 1.5, np.nan], [12.0, 0.0, 3.75], [7.5, 2.0, 1.0]]
 NAMES = ["ENSG01.4", "ENSG02.1_5_9", "ENSG02.1_20_30"]
@@ -95,3 +97,13 @@ def test_a_genes_id_chooses_all_its_rows(write):
 
 def test_a_table_of_samples_is_no_bed(write):
     assert not expression.is_expression_bed(write("IID\tstart\tend\tchr\nchr1\t3\t4\t5\n"))
+
+
+@pytest.mark.parametrize("options", [{"sep": "\t"}, {"sep": " ", "quoting": 2}])
+def test_covariates_from_r_may_be_headed_by_numbered_samples(write, options):
+    ids = [str(number) for number in range(101, 131)]
+    factors = pd.DataFrame(np.random.default_rng(0).normal(size=(2, 30)), ["PC1", "PC2"], ids)
+    traits = write(text(pd.DataFrame({"IID": ids, "y": np.arange(30.0)})), "traits.tsv")
+    covariates = write(factors.to_csv(index_label=False, **options))
+    study = read_study(Samples(ids, None, 30), traits, covariates=covariates)
+    assert study.covariates.to_numpy() == pytest.approx(factors.T.to_numpy())

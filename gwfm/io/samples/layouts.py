@@ -28,7 +28,7 @@ def read_by_sample(
         words = lines[top[1]].replace(",", " ").replace(";", " ").split()
         if _TASSEL_KINDS.issuperset(map(name_key, words)):
             kinds, lines[top[0]], lines[top[1]] = list(map(name_key, words)), "", ""
-    table = parse_table(lines, url, known, bare_ids=True)
+    table = parse_table(_with_a_corner(lines, ids), url, known, bare_ids=True)
     if _has_samples_in_columns(table, {name.casefold() for name in ids}):
         log.info("%s has a column for each sample", url)
         table = parse_table(_transposed(table), f"{url}, with its columns as lines", known)
@@ -41,6 +41,16 @@ def _with_ids_on_top(lines: list[str]) -> list[str]:
     if len(first) < max(len(lines), _FEWEST_ROTATED) or not is_number(first[1]):
         return list(lines)
     return sorted(lines, key=lambda line: name_key(line[:40].partition(",")[0]) != "id")
+
+
+def _with_a_corner(lines: list[str], ids: set[str]) -> list[str]:
+    """R names no column of row names, and above those a header of numbered ids looks like data."""
+    separator = "\t" if "\t" in lines[0] else " "
+    header, *below = (line.replace('"', "").rstrip().split(separator) for line in lines[:2])
+    is_ids = len(ids.intersection(header)) >= max(_FEWEST_ROTATED, len(header) / 2)
+    if is_ids and below and len(below[0]) == len(header) + 1 and header[0].isdigit():
+        return [f"ID{separator}{lines[0]}", *lines[1:]]
+    return lines
 
 
 def _has_samples_in_columns(table: Table, ids: set[str]) -> bool:
