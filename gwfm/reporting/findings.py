@@ -169,6 +169,19 @@ class Findings:
     def cis_window(self) -> int | None:
         return self.record.get("cis_window")
 
+    @property
+    def is_cross(self) -> bool:
+        return bool(self.record.get("cross"))
+
+    @property
+    def is_of_statistics(self) -> bool:
+        return bool(self.record["settings"].get("statistics"))
+
+    @property
+    def kinship(self) -> str | None:
+        """As in traits.tsv. Earlier releases stored none."""
+        return self.traits[0].row.get("kinship")
+
     @cached_property
     def colocalized(self) -> list[tuple[LocusFinding, Row]]:
         pairs = [(locus, row) for locus in self.loci for row in locus.colocalized]

@@ -102,7 +102,7 @@ def _places(findings: Findings, overlaps: Overlaps) -> LocusPlaces:
     return LocusPlaces(
         [locus.trait for locus in loci],
         np.array([locus.chromosome_index for locus in loci]),
-        np.array([(locus.row["start"] + locus.row["end"]) // 2 for locus in loci]),
+        np.array([locus.row["lead_position"] for locus in loci]),
         np.array([(x.id in overlaps.overlapping) + (x.id in sharing) for x in loci]),
     )
 

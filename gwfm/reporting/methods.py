@@ -17,9 +17,9 @@ GRAPHICAL_MODELS = (
     "Genetic Analysis Workshop 17 mini-exome sequence data. BMC Proceedings 5(Suppl 9)."
 )
 _COLOCALIZATION = (
-    "Each signal was compared with the cis signals of nearby genes, by the five hypotheses of "
-    "coloc applied to the fine-mapped posteriors, and the genes were ranked again with that "
-    "evidence."
+    "Each signal was compared with the cis signals of nearby genes. The probability of a shared "
+    "causal variant (coloc's PP.H4) was computed from the fine-mapped posteriors, and the genes "
+    "were ranked again with that evidence."
 )
 _GRAPH_TRANSFORMS = {
     "none": "Quantitative outcomes were not transformed",
@@ -29,16 +29,11 @@ _GRAPH_TRANSFORMS = {
 
 
 def run_methods(findings: Findings) -> str:
-    settings = findings.settings
-    is_summary = bool(settings.get("statistics"))
+    settings, is_summary = findings.settings, findings.is_of_statistics
     sentences = statistics_methods(findings) if is_summary else [*_scan(findings), _loci(findings)]
     if any(locus.has_variants for locus in findings.loci):
         sentences += () if is_summary else _posterior(findings)
-        settings |= {"assignment": "nearest"} if findings.record.get("cross") else {}
-        neighbours = any(locus.facts.knows_neighbours for locus in findings.loci)
-        sentences += (
-            _genes(settings, neighbours) if settings["genes"] or settings["gene_map"] else ()
-        )
+        sentences += _genes(findings) if settings["genes"] or settings["gene_map"] else ()
     if findings.record.get("expression"):
         sentences.append(_COLOCALIZATION)
     return " ".join(sentences)
@@ -59,7 +54,7 @@ def _scan(findings: Findings) -> Iterator[str]:
     )
     if settings["transform"] == "rank-normal":
         yield "Trait values were replaced by the normal quantiles of their ranks."
-    yield _founders(findings) if findings.record.get("cross") else _variants(findings)
+    yield _founders(findings) if findings.is_cross else _variants(findings)
     if any(row.get("n_genotypes", 0) < row.get("n_records", 0) for row in rows):
         yield "Records of one genotype were reduced to their adjusted mean, weighted by precision."
     if settings.get("environment"):
@@ -69,31 +64,46 @@ def _scan(findings: Findings) -> Iterator[str]:
         )
     if settings.get("weights"):
         yield f"Records were weighted by {settings['weights']}."
-    if rows[0].get("kinship") == "none":
-        yield f"Association was tested in a linear model with no kinship{_covariates(findings)}."
+    yield from _model(findings)
+
+
+def _model(findings: Findings) -> Iterator[str]:
+    rows, covariates = [trait.row for trait in findings.traits], _covariates(findings)
+    is_short = findings.kinship == "region" and wording.is_missing(rows[0]["heritability"])
+    if findings.kinship == "none" or is_short:
+        yield f"Association was tested in a linear model with no kinship{covariates}."
+        if is_short:
+            yield (
+                "The region's own kinship was added to the test of a peak where it explained "
+                "significantly more of the trait."
+            )
         return
     kinship = "a supplied kinship matrix"
-    if not settings["kinship"]:
-        source = (
-            "founder probabilities" if findings.record.get("cross") else "standardised genotypes"
-        )
+    if not findings.settings["kinship"]:
+        source = "founder probabilities" if findings.is_cross else "standardised genotypes"
         kinship = f"a kinship matrix computed from the {source}"
         kinship += " of the other chromosomes" * findings.is_loco
-        if rank := findings.record.get("kinship_summary"):
-            kinship += (
-                f" (summarised by {rank:,} local principal components, "
-                "with the remaining genetic variance estimated from the inflation of the scores)"
-            )
+        kinship += " of the region" * (findings.kinship == "region")
     yield (
-        f"Association was tested in a linear mixed model with {kinship}{_covariates(findings)}; "
+        f"Association was tested in a linear mixed model with {kinship}{covariates}; "
         "variance components were estimated by restricted maximum likelihood."
     )
+    if rank := findings.record.get("kinship_summary"):
+        # Each trait's own number of samples decides, and the record does not say for which it did.
+        is_for_all = len({row["n_samples"] for row in rows}) == 1
+        yield (
+            f"{'The' if is_for_all else 'For traits with many samples, the'} kinship was "
+            f"summarised by {rank:,} local principal components. The genetic variance that these "
+            "leave out was estimated from the inflation of the scores, and added to the model "
+            "with a safety margin."
+        )
 
 
 def _variants(findings: Findings) -> str:
-    settings = findings.settings
+    settings, tested = findings.settings, (trait.row["n_tested"] for trait in findings.traits)
+    where = " in each trait's window" * (findings.cis_window is not None)
     return (
-        f"We tested the {_range(trait.row['n_tested'] for trait in findings.traits)} variants that "
+        f"We tested the {_range(tested)} variants{where} that "
         f"had at most {wording.level(settings['max_missing'])} missing calls, a minor allele "
         f"frequency of at least {settings['min_maf']:g} and at least "
         f"{wording.count(settings['min_carriers'], 'carrier')} of the minor allele."
@@ -121,7 +131,7 @@ def _covariates(findings: Findings) -> str:
         names.append("sex")
     # A merged folder has the settings of only its first run.
     are_all_named = settings["covariate"] or not settings["covariates"]
-    if names and are_all_named and findings.record["command"] == "run":
+    if names and are_all_named and not findings.record.get("runs"):
         return f", adjusting for {wording.listed(names, 20)}"
     return f", adjusting for covariates ({_range(columns)} fixed effect{'s' * (max(columns) > 1)})"
 
@@ -136,52 +146,66 @@ def _loci(findings: Findings) -> str:
             "model, allowing for the trait's distribution. Traits were fine-mapped at a "
             f"Benjamini-Hochberg false discovery rate of {alpha:g}{merged}."
         )
+    refit = ", with the variance components estimated anew beside each"
     signals = (
-        "Independent signals were found by forward selection, with the variance components "
-        "estimated anew beside each. Additive, dominant, recessive and overdominant effects were "
-        "tested by likelihood ratio, with a saddlepoint correction for the trait's distribution, "
-        f"at a genome-wide error rate of {alpha:g}"
+        f"Independent signals were found by forward selection{refit * (findings.kinship != 'none')}"
+        ". Additive effects were tested, as were dominant, recessive and overdominant ones where "
+        "all three genotypes were common enough. The tests were by likelihood ratio, with a "
+        "saddlepoint correction for the trait's distribution, at a genome-wide error rate of "
+        f"{alpha:g}"
     )
-    if findings.record.get("cross"):
+    if findings.is_cross:
         signals = (
             "Independent QTLs were found by forward selection and likelihood ratio tests, at a "
             f"genome-wide error rate of {alpha:g} in traits simulated from the fitted polygenic "
             "model"
         )
+        if findings.is_loco and findings.settings["loco"] is None:
+            signals += (
+                ". If a trait showed a polygenic background, its QTLs also had to be significant "
+                "with the whole genome's kinship"
+            )
     # The page describes the release that made the results, which need not be this one.
-    if "kinship" not in findings.traits[0].row:
+    if findings.kinship is None:
         signals = (
             "Independent signals were found by forward selection, requiring both a Wald and a "
             f"saddlepoint p-value below {alpha:g} divided by the number of variants tested"
         )
-    if findings.record["command"] == "merge":
+    if findings.record.get("runs"):
         runs = wording.count(len(findings.record["runs"]), "run")
         return f"{signals}. The loci of {runs} were merged."
     if findings.regions_were_given:
         return f"{signals}. The regions to fine-map were chosen by us."
     if not findings.loci and not findings.missing:
         return f"{signals}; none was significant."
-    if findings.record.get("cross"):
+    if findings.is_cross:
         return f"{signals}."
     return (
         f"{signals}, and a locus spanned the variants in linkage disequilibrium (LD) with a signal."
     )
 
 
+def _allowed_for(findings: Findings) -> str:
+    terms = {
+        "kinship": findings.kinship != "none",
+        "covariates": any(trait.row["n_covariates"] for trait in findings.traits),
+        "the trait's other loci": findings.cis_window is None,
+    }
+    named = [term for term, applies in terms.items() if applies]
+    return f", allowing for {wording.listed(named)}" * bool(named)
+
+
 def _posterior(findings: Findings) -> Iterator[str]:
-    settings = findings.settings
-    if findings.record.get("cross"):
-        catalogued = "a catalogued founder variant, " * bool(settings["founder_variants"])
+    settings, allowing = findings.settings, _allowed_for(findings)
+    if findings.is_cross:
+        catalogued = "catalogued founder variants, " * bool(settings["founder_variants"])
         yield (
-            f"At each position of a locus, the evidence was averaged over {catalogued}any split of "
-            "the founders into two alleles and any allelic series, allowing for kinship, "
-            "covariates and the trait's other QTLs. Configurations of several QTLs were enumerated."
+            f"At each position of a locus, the evidence was averaged over {catalogued}splits of "
+            f"the founders into two alleles, and allelic series{allowing}. Configurations of "
+            "several QTLs were enumerated."
         )
         return
-    yield (
-        "Each locus was fine-mapped from score statistics and LD that were both corrected for "
-        "kinship, covariates and the lead variants of the trait's other loci."
-    )
+    yield f"Each locus was fine-mapped from score statistics and their correlations{allowing}."
     methods = {locus.row["method"] for locus in findings.loci} - {"none"}
     how = "enumerated in full" if methods == {"exact"} else "sampled with importance weights"
     how = "enumerated in full or, where too many, sampled" if len(methods) > 1 else how
@@ -198,9 +222,12 @@ def _posterior(findings: Findings) -> Iterator[str]:
     )
 
 
-def _genes(settings: Row, acts_on_neighbours: bool) -> Iterator[str]:
+def _genes(findings: Findings) -> Iterator[str]:
+    settings = findings.settings
     if settings["gene_map"]:
         yield "Variants were assigned to genes by a supplied map."
+    elif findings.is_cross:
+        yield "A QTL was taken to act on the gene nearest to it."
     elif settings["assignment"] == "nearest":
         yield "Each variant was assigned to its nearest gene."
     else:
@@ -208,8 +235,11 @@ def _genes(settings: Row, acts_on_neighbours: bool) -> Iterator[str]:
             "Since a causal variant need not be genotyped, each variant's probability was shared "
             "among the genes of the stretch that it tags."
         )
-        if acts_on_neighbours:
-            yield "A variant could also act on neighbouring genes, by its distance to their ends."
+        if any(locus.facts.knows_neighbours for locus in findings.loci):
+            yield (
+                "Where markers were dense, a variant could also act on neighbouring genes, by its "
+                "distance to their ends."
+            )
     rho, among = wording.level(settings["rho"]), ""
     if settings["candidate_genes"]:
         among = " and that its causal genes are on a supplied list of candidates"
@@ -222,24 +252,31 @@ def _genes(settings: Row, acts_on_neighbours: bool) -> Iterator[str]:
         )
 
 
+def _graph_prior(settings: Row) -> str:
+    favoured = ["further variants in a gene that already had one"] * settings["gene_prior"]
+    if settings["pathway_genes"]:
+        favoured.append(f"a supplied list of genes (by odds of {settings['pathway_odds']:g})")
+    return f", under a prior that favoured {wording.listed(favoured)}" * bool(favoured)
+
+
 def graph_methods(record: Record) -> str:
     settings, outcomes = record["settings"], record["outcomes"]
     population = (
-        f"population ({settings['population']})"
-        if settings["population"]
-        else "ancestry inferred from the genotypes"
+        "population labels" if settings["population"] else "ancestry inferred from the genotypes"
     )
     variants = wording.count(record["counts"]["variants analysed"], "variant")
     names = [*(outcome["name"] for outcome in outcomes), *settings["covariate"]]
     variables = [wording.count(len(names), "variable")] if len(names) > 20 else names
+    if settings["covariates"] and not settings["covariate"]:
+        variables.append("the supplied covariates")
     phase = "taken as given" if settings["phased"] else "inferred under a graphical model of LD"
     scoring = (
         "Continuous variables were cut into tertiles, and the neighbours of each outcome in the "
         "graph of highest penalised likelihood were taken as associated."
         if settings["scoring"] == "paper"
-        else "Each edge's probability was averaged over models. Variants that could not be told "
-        "apart were grouped, and the best variant of a group was selected if the group's summed "
-        "probability exceeded one half."
+        else f"Each edge's probability was averaged over models{_graph_prior(settings)}. Variants "
+        "that could not be told apart were grouped, and the best variant of a group was selected "
+        "if the group's summed probability exceeded one half."
     )
     transform = ""
     if not all(outcome["case"] for outcome in outcomes):

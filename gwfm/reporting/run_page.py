@@ -1,6 +1,7 @@
 """The page of a `gwfm run` or `gwfm merge`."""
 
 from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from gwfm.reporting import methods, verdicts
@@ -42,7 +43,7 @@ def run_page(
         "asked": asked,
         "overlaps": overlaps,
         "peaks": best_peaks(results, findings, asked),
-        "variants_left": _variants_left,
+        "variants_left": partial(_variants_left, findings),
         "methods": methods.run_methods(findings),
         "reference": methods.CAVIAR_GENE,
     }
@@ -83,9 +84,15 @@ def _listed(
     }
 
 
-def _variants_left(trait: TraitFinding) -> list[tuple[str, int]]:
-    steps, left = [], trait.row["n_variants"]
+def _variants_left(findings: Findings, trait: TraitFinding) -> list[tuple[str, int]]:
+    row, left = trait.row, trait.row["n_variants"]
+    if findings.is_cross:
+        return [("positions tested", row["n_tested"])]
+    if findings.is_of_statistics:
+        matched = ("matched to the panel", row["n_with_ld"])
+        return [("in the file", left), ("usable", row["n_tested"]), matched]
+    steps = [("genotyped" if findings.cis_window is None else "in its window", left)]
     for column, label in _FILTERS.items():
-        left -= trait.row[column]
+        left -= row[column]
         steps.append((label, left))
     return steps

@@ -17,8 +17,8 @@ def statistics_methods(findings: Findings) -> list[str]:
         f"We analysed summary statistics of {subject} from {span('n_samples')} samples with gwfm "
         f"{findings.record['versions']['gwfm']}, which implements CAVIAR-Gene (Hormozdiari et al. "
         "2015) across the genome.",
-        f"Of {span('n_variants')} variants, {span('n_with_ld')} were matched by position and "
-        f"alleles to a reference panel of {span('panel_samples')} samples, which gave their "
+        f"Of {span('n_variants')} variants, {span('n_with_ld')} were matched "
+        f"to a reference panel of {span('panel_samples')} samples, which gave their "
         "linkage disequilibrium (LD); significant variants that it lacked remained candidates.",
         f"Signals were found by forward selection at p < {span('threshold', '.2g')}"
         + (
@@ -34,8 +34,8 @@ def statistics_methods(findings: Findings) -> list[str]:
         *sentences,
         "The error of the panel's LD was estimated from the statistics, and matched that of "
         f"{span('effective_panel_samples')} samples of the study's population. The evidence at "
-        "each locus was tempered for that error and for differences in sample size, and variants "
-        "that contradicted their neighbours were corrected.",
+        "each locus was tempered for that error and for differences in sample size, and any "
+        "variant that contradicted its neighbours was corrected.",
         f"Configurations of up to {wording.count(cap, 'causal variant')} were enumerated or "
         "sampled, but only of one where the panel's LD did not fit.",
     ]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from statistics import median
 
 from gwfm.reporting import wording
 from gwfm.reporting.findings import Findings, LocusFinding, TraitFinding
@@ -61,9 +62,7 @@ def overall(findings: Findings) -> str:
     span = (
         count(sizes[0], "gene") if sizes[0] == sizes[-1] else f"{sizes[0]:,} to {sizes[-1]:,} genes"
     )
-    median = (
-        f" (median {sizes[len(sizes) // 2]:,})" if len(sizes) > 4 and len(set(sizes)) > 1 else ""
-    )
+    middle = f" (median {median(sizes):,g})" if len(sizes) > 4 and len(set(sizes)) > 1 else ""
     clear = [
         f"{locus.first_gene} for {locus.trait}"
         if len(findings.traits) > 1
@@ -77,7 +76,7 @@ def overall(findings: Findings) -> str:
         if clear
         else "No gene has better than an even chance of being causal, so plan to test several."
     )
-    return f"Each locus comes down to a set of {span}{median}. {standing_out}"
+    return f"Each locus comes down to a set of {span}{middle}. {standing_out}"
 
 
 def verdict(locus: LocusFinding, settings: Row) -> str:
@@ -208,7 +207,8 @@ def _resolution(locus: LocusFinding) -> Iterator[Limit]:
             "other genes. Denser genotypes could narrow the set."
         )
         yield Limit("Sparse markers", text)
-    if facts.tight_variants >= _LONG_LD_VARIANTS and row["set_size"] > 1:
+    is_unresolved = row["set_size"] > 1 and row["variant_set_size"] > 1
+    if facts.tight_variants >= _LONG_LD_VARIANTS and is_unresolved:
         text = (
             f"{facts.tight_variants:,} variants across {wording.length(facts.tight_span)} are "
             "nearly always inherited with the lead (r² \u2265 0.9). Only samples with more "

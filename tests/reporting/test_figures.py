@@ -195,3 +195,15 @@ def test_overlapping_genes_take_other_lanes_while_there_are_any():
     starts, ends = np.array([0.0, 1, 2, 5.5, 20]), np.array([10.0, 3, 4, 6, 21])
     assert lanes(starts, ends, 3, 0.1).tolist() == [0, 1, 2, 1, 0]
     assert lanes(starts, ends, 2, 0.1).tolist() == [0, 1, 1, 1, 0]
+
+
+def test_the_map_of_traits_puts_a_locus_at_its_lead_and_each_key_stands_alone(finished):
+    figure = gwfm.figures(finished)["traits"]
+    loci = gwfm.RunResult(str(finished)).loci.query("chrom == '1'")
+    with mock.patch("gwfm.reporting.gallery.draw_trait_map") as draw:
+        gwfm.figures(finished)
+    places = draw.call_args.args[0]
+    assert sorted(places.lead[places.chromosome == 0]) == sorted(loci["lead_position"])
+    assert "probably shares another trait's causal variant" in [
+        text.get_text() for text in figure.findobj(Text)
+    ]

@@ -15,7 +15,7 @@ from tests.reporting.names import HOSTILE_GENE, HOSTILE_TRAIT
 
 
 def source(folder):
-    return (folder / "report.html").read_text("utf-8")
+    return Path(folder, "report.html").read_text("utf-8")
 
 
 def words(folder):

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -15,7 +16,7 @@ SETTINGS = {"candidate_genes": None}
 def locus(probabilities=(0.8, 0.1, 0.06), names="ABC", facts=(), **changes):
     row = {"trait": "t", "chrom": "1", "start": 100, "end": 200, "n_variants": 9, "n_genes": 40}
     row |= {"lead_p": 1e-9, "adjusted_p": 1e-9, "no_signal_probability": 0, "notes": ""}
-    row |= {"set_size": 3, "set_probability": 0.96, **changes}
+    row |= {"set_size": 3, "set_probability": 0.96, "variant_set_size": 4, **changes}
     genes = {"gene": list(names), "gene_id": list(names), "probability": list(probabilities)}
     return LocusFinding(
         "", row, 0, genes, replace(LocusFacts(lead_minor_frequency=0.3), **dict(facts))
@@ -77,10 +78,16 @@ def test_the_verdict_is_as_sure_as_the_posterior(example, phrase):
         (locus(facts={"several_signals_probability": 0.9}), ["Several signals"]),
         (locus(facts={"set_genes_without_variant": 2}), ["Sparse markers"]),
         (locus(facts={"tight_variants": 5}), ["Linked variants"]),
+        (locus(facts={"tight_variants": 5}, variant_set_size=1), []),
     ],
 )
 def test_each_limit_appears_only_when_it_applies(example, titles):
     assert [limit.title for limit in verdicts.locus_limits(example, TRAIT)] == titles
+
+
+def test_the_median_of_an_even_number_of_sets_lies_between_the_middle_two():
+    loci = [locus(set_size=size) for size in (6, 6, 11, 18, 22, 29)]
+    assert "6 to 29 genes (median 14.5)" in verdicts.overall(Mock(loci=loci, traits=[TRAIT]))
 
 
 def test_loci_pair_by_overlap_and_not_by_a_gene_or_a_chain():

@@ -20,7 +20,7 @@ _MOST_STRIPES = 100
 _KEYS = (
     ("alone", style.CHROMOSOMES[1], "o"),
     ("overlaps another trait's locus", style.BLUE, "s"),
-    ("and probably shares its causal variant", style.VERMILION, "D"),
+    ("probably shares another trait's causal variant", style.VERMILION, "D"),
 )
 
 
@@ -30,7 +30,7 @@ class LocusPlaces:
 
     traits: list[str]
     chromosome: Ints
-    middle: Ints
+    lead: Ints
     kind: Ints
 
 
@@ -39,8 +39,8 @@ def draw_trait_map(
 ) -> style.ReportFigure:
     """A row for each trait with a locus. `outline` is any trait's scan."""
     on = np.append(outline["chromosome"], loci.chromosome)
-    genome = GenomeAxis(chromosomes, on, np.append(outline["position"], loci.middle))
-    x = genome.place(loci.chromosome, loci.middle)
+    genome = GenomeAxis(chromosomes, on, np.append(outline["position"], loci.lead))
+    x = genome.place(loci.chromosome, loci.lead)
     strongest: dict[str, float] = {}
     for trait, place in zip(loci.traits, x, strict=True):
         strongest.setdefault(trait, place)

@@ -99,11 +99,23 @@ def test_a_trait_with_no_locus_shows_its_best_peak_against_the_threshold(visit, 
     assert f">p = {p}<" in figure_text(card)
 
 
-@pytest.mark.parametrize("name", ["finished", "described"])
+@pytest.fixture
+def crowded(copy):
+    """Long names and a caution, as in a cis run."""
+    results = Results(RunFolder(str(copy)))
+    for key, result in stored_loci(copy).items():
+        result["genes"]["gene"][0], result["locus"]["notes"] = "ENSG00000100376.7", "look again"
+        results.write_locus(key, result)
+    (copy / "work" / "checksums.json").unlink()
+    gwfm.report(copy, max_figures=0)
+    return copy
+
+
+@pytest.mark.parametrize("name", ["finished", "described", "crowded"])
 def test_a_phone_shows_rank_probability_and_set_size(visit, name, request):
     page = visit(request.getfixturevalue(name))
-    page.set_viewport_size({"width": 390, "height": 800})
-    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    page.set_viewport_size({"width": 375, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 375
     wanted = {
         "#answer": ["Genes to test first", "Genes in 95% set"],
         "#loci details[open]": ["Rank", "Probability", "In set"],
@@ -115,4 +127,4 @@ def test_a_phone_shows_rank_probability_and_set_size(visit, name, request):
         for title in titles:
             box = frame.locator("th", has_text=title).bounding_box()
             assert box["x"] + box["width"] <= edge["x"] + edge["width"] + 1, (place, title)
-    assert re.fullmatch(r"yes set of \d+", column(page.locator("#genes"), "In set")[0])
+    assert re.fullmatch(r"yes, set of \d+", column(page.locator("#genes"), "In set")[0])

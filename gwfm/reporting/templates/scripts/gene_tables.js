@@ -30,7 +30,7 @@ const COLUMNS = {
     title: "In set",
     kind: "whole highest-first",
     value: (row) => Number(row.inSet),
-    content: (row) => [row.inSet ? "yes" : "no", make("small", {}, ` set of ${whole(row.locus.setSize)}`)],
+    content: (row) => [row.inSet ? "yes," : "no,", make("small", {}, ` set of ${whole(row.locus.setSize)}`)],
   },
   locus: {
     title: "Locus",
