@@ -104,7 +104,7 @@ def verdict(locus: LocusFinding, settings: Row) -> str:
         )
     parts = [_first_choice(locus), _promise(locus, settings)]
     if locus.facts.several_signals_probability > 0.5:
-        parts.insert(1, "There is probably more than one causal variant.")
+        parts.insert(1, "There is probably more than one signal.")
     return " ".join(parts)
 
 
@@ -192,9 +192,10 @@ def _resolution(locus: LocusFinding) -> Iterator[Limit]:
     row, facts = locus.row, locus.facts
     if facts.several_signals_probability > _LIKELY_SEVERAL:
         text = (
-            f"The chance of two or more causal variants is "
+            "The chance of two or more signals is "
             f"{percent(facts.several_signals_probability)}, so confirming one gene would not "
-            "clear the others."
+            "clear the others. One variant that was not genotyped can give several signals too, "
+            "if it is strong and no single marker tags it well."
         )
         yield Limit("Several signals", text)
     if locus.has_founders:

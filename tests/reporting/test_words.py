@@ -55,7 +55,7 @@ def test_wording(text, expected):
         (locus(), "Test A first"),
         (locus((0.3, 0.2, 0.1)), "No single gene stands out"),
         (locus((0.45, 0.45, 0.1)), "tied"),
-        (locus(facts={"several_signals_probability": 0.9}), "more than one causal variant"),
+        (locus(facts={"several_signals_probability": 0.9}), "more than one signal"),
         (locus(no_signal_probability=0.2), "If there is a signal"),
         (locus(no_signal_probability=0.7), "Do not choose genes"),
         (locus(facts={"genes_for_even_odds": 2}), "an even chance takes 2"),
@@ -83,6 +83,11 @@ def test_the_verdict_is_as_sure_as_the_posterior(example, phrase):
 )
 def test_each_limit_appears_only_when_it_applies(example, titles):
     assert [limit.title for limit in verdicts.locus_limits(example, TRAIT)] == titles
+
+
+def test_several_signals_are_not_taken_for_proof_of_several_causal_variants():
+    (limit,) = verdicts.locus_limits(locus(facts={"several_signals_probability": 1}), TRAIT)
+    assert "two or more signals is >99%" in limit.text and "not genotyped" in limit.text
 
 
 def test_the_median_of_an_even_number_of_sets_lies_between_the_middle_two():
