@@ -194,9 +194,13 @@ def _resolution(locus: LocusFinding) -> Iterator[Limit]:
         text = (
             "The chance of two or more signals is "
             f"{percent(facts.several_signals_probability)}, so confirming one gene would not "
-            "clear the others. One variant that was not genotyped can give several signals too, "
-            "if it is strong and no single marker tags it well."
+            "clear the others."
         )
+        if not locus.has_founders:
+            text += (
+                " One variant that was not genotyped can give several signals too, if it is "
+                "strong and no single marker tags it well."
+            )
         yield Limit("Several signals", text)
     if locus.has_founders:
         return

@@ -88,6 +88,8 @@ def test_each_limit_appears_only_when_it_applies(example, titles):
 def test_several_signals_are_not_taken_for_proof_of_several_causal_variants():
     (limit,) = verdicts.locus_limits(locus(facts={"several_signals_probability": 1}), TRAIT)
     assert "two or more signals is >99%" in limit.text and "not genotyped" in limit.text
+    in_a_cross = locus(facts={"several_signals_probability": 1}, lod=9)
+    assert "not genotyped" not in verdicts.locus_limits(in_a_cross, TRAIT)[0].text
 
 
 def test_the_median_of_an_even_number_of_sets_lies_between_the_middle_two():

@@ -128,3 +128,17 @@ def test_a_phone_shows_rank_probability_and_set_size(visit, name, request):
             box = frame.locator("th", has_text=title).bounding_box()
             assert box["x"] + box["width"] <= edge["x"] + edge["width"] + 1, (place, title)
     assert re.fullmatch(r"yes, set of \d+", column(page.locator("#genes"), "In set")[0])
+
+
+def test_a_crowded_table_does_not_break_a_short_traits_name_in_print(visit, crowded):
+    page = visit(crowded)
+    page.emulate_media(media="print")
+    page.set_viewport_size({"width": 500, "height": 800})
+    lines = """(cell) => {
+      const range = document.createRange();
+      range.selectNodeContents(cell);
+      return range.getClientRects().length;
+    }"""
+    names = page.locator("#answer td.name")
+    names.evaluate_all("(cells) => cells.forEach((cell) => (cell.textContent = 'bolting_days'))")
+    assert names.first.evaluate(lines) == 1
