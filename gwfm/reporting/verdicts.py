@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from statistics import median
 
 from gwfm.reporting import wording
 from gwfm.reporting.findings import Findings, LocusFinding, TraitFinding
@@ -61,9 +62,7 @@ def overall(findings: Findings) -> str:
     span = (
         count(sizes[0], "gene") if sizes[0] == sizes[-1] else f"{sizes[0]:,} to {sizes[-1]:,} genes"
     )
-    median = (
-        f" (median {sizes[len(sizes) // 2]:,})" if len(sizes) > 4 and len(set(sizes)) > 1 else ""
-    )
+    middle = f" (median {median(sizes):,g})" if len(sizes) > 4 and len(set(sizes)) > 1 else ""
     clear = [
         f"{locus.first_gene} for {locus.trait}"
         if len(findings.traits) > 1
@@ -77,7 +76,7 @@ def overall(findings: Findings) -> str:
         if clear
         else "No gene has better than an even chance of being causal, so plan to test several."
     )
-    return f"Each locus comes down to a set of {span}{median}. {standing_out}"
+    return f"Each locus comes down to a set of {span}{middle}. {standing_out}"
 
 
 def verdict(locus: LocusFinding, settings: Row) -> str:
@@ -105,7 +104,7 @@ def verdict(locus: LocusFinding, settings: Row) -> str:
         )
     parts = [_first_choice(locus), _promise(locus, settings)]
     if locus.facts.several_signals_probability > 0.5:
-        parts.insert(1, "There is probably more than one causal variant.")
+        parts.insert(1, "There is probably more than one signal.")
     return " ".join(parts)
 
 
@@ -193,10 +192,15 @@ def _resolution(locus: LocusFinding) -> Iterator[Limit]:
     row, facts = locus.row, locus.facts
     if facts.several_signals_probability > _LIKELY_SEVERAL:
         text = (
-            f"The chance of two or more causal variants is "
+            "The chance of two or more signals is "
             f"{percent(facts.several_signals_probability)}, so confirming one gene would not "
             "clear the others."
         )
+        if not locus.has_founders:
+            text += (
+                " One variant that was not genotyped can give several signals too, if it is "
+                "strong and no single marker tags it well."
+            )
         yield Limit("Several signals", text)
     if locus.has_founders:
         return
@@ -208,7 +212,8 @@ def _resolution(locus: LocusFinding) -> Iterator[Limit]:
             "other genes. Denser genotypes could narrow the set."
         )
         yield Limit("Sparse markers", text)
-    if facts.tight_variants >= _LONG_LD_VARIANTS and row["set_size"] > 1:
+    is_unresolved = row["set_size"] > 1 and row["variant_set_size"] > 1
+    if facts.tight_variants >= _LONG_LD_VARIANTS and is_unresolved:
         text = (
             f"{facts.tight_variants:,} variants across {wording.length(facts.tight_span)} are "
             "nearly always inherited with the lead (r² \u2265 0.9). Only samples with more "

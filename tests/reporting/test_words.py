@@ -1,4 +1,5 @@
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -15,7 +16,7 @@ SETTINGS = {"candidate_genes": None}
 def locus(probabilities=(0.8, 0.1, 0.06), names="ABC", facts=(), **changes):
     row = {"trait": "t", "chrom": "1", "start": 100, "end": 200, "n_variants": 9, "n_genes": 40}
     row |= {"lead_p": 1e-9, "adjusted_p": 1e-9, "no_signal_probability": 0, "notes": ""}
-    row |= {"set_size": 3, "set_probability": 0.96, **changes}
+    row |= {"set_size": 3, "set_probability": 0.96, "variant_set_size": 4, **changes}
     genes = {"gene": list(names), "gene_id": list(names), "probability": list(probabilities)}
     return LocusFinding(
         "", row, 0, genes, replace(LocusFacts(lead_minor_frequency=0.3), **dict(facts))
@@ -54,7 +55,7 @@ def test_wording(text, expected):
         (locus(), "Test A first"),
         (locus((0.3, 0.2, 0.1)), "No single gene stands out"),
         (locus((0.45, 0.45, 0.1)), "tied"),
-        (locus(facts={"several_signals_probability": 0.9}), "more than one causal variant"),
+        (locus(facts={"several_signals_probability": 0.9}), "more than one signal"),
         (locus(no_signal_probability=0.2), "If there is a signal"),
         (locus(no_signal_probability=0.7), "Do not choose genes"),
         (locus(facts={"genes_for_even_odds": 2}), "an even chance takes 2"),
@@ -77,10 +78,23 @@ def test_the_verdict_is_as_sure_as_the_posterior(example, phrase):
         (locus(facts={"several_signals_probability": 0.9}), ["Several signals"]),
         (locus(facts={"set_genes_without_variant": 2}), ["Sparse markers"]),
         (locus(facts={"tight_variants": 5}), ["Linked variants"]),
+        (locus(facts={"tight_variants": 5}, variant_set_size=1), []),
     ],
 )
 def test_each_limit_appears_only_when_it_applies(example, titles):
     assert [limit.title for limit in verdicts.locus_limits(example, TRAIT)] == titles
+
+
+def test_several_signals_are_not_taken_for_proof_of_several_causal_variants():
+    (limit,) = verdicts.locus_limits(locus(facts={"several_signals_probability": 1}), TRAIT)
+    assert "two or more signals is >99%" in limit.text and "not genotyped" in limit.text
+    in_a_cross = locus(facts={"several_signals_probability": 1}, lod=9)
+    assert "not genotyped" not in verdicts.locus_limits(in_a_cross, TRAIT)[0].text
+
+
+def test_the_median_of_an_even_number_of_sets_lies_between_the_middle_two():
+    loci = [locus(set_size=size) for size in (6, 6, 11, 18, 22, 29)]
+    assert "6 to 29 genes (median 14.5)" in verdicts.overall(Mock(loci=loci, traits=[TRAIT]))
 
 
 def test_loci_pair_by_overlap_and_not_by_a_gene_or_a_chain():
