@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# cyvcf2 and pgenlib have no builds for Python 3.15 yet.
+PYTHON ?= python$(file <.python-version)
 BIN := .venv/bin
 FLOORS := $(CURDIR)/.venv/floors
 MARKS ?= not slow
@@ -30,7 +31,8 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 
 $(BIN)/uv:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "gwfm needs Python 3.11 or later: make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14))' || \
+		{ echo "gwfm needs Python 3.14. Install it, or name it: make PYTHON=/path/to/python"; exit 1; }
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet uv
 

@@ -1,5 +1,5 @@
 # From the repository's root:  docker build -f deploy/Dockerfile -t gwfm .
-ARG BASE=python:3.11-slim-bookworm
+ARG BASE=python:3.14-slim
 FROM ${BASE}
 
 # Kernels are compiled into the image, so that no pod has to. They are compiled for any x86

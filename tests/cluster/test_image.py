@@ -5,6 +5,7 @@ import platform
 import re
 import shutil
 import subprocess
+import sys
 import tomllib
 
 import pytest
@@ -35,14 +36,15 @@ def buildah(tmp_path):
 
 
 def make_base(buildah, folder):
-    """Debian with its own Python, in place of the Python image. It trusts what this host does."""
-    packages = "--include=python3-venv,ca-certificates,libstdc++6,passwd"
+    """Debian with this Python, in place of the Python image. It trusts what this host does."""
+    packages = "--include=ca-certificates,libstdc++6,passwd"
     call("mmdebstrap", "--variant=essential", packages, "bookworm", folder)
     shutil.copy(CERTIFICATES, f"{folder}{CERTIFICATES}")
+    shutil.copytree(sys.base_prefix, folder / "opt/python", symlinks=True)
     container = buildah("from", "scratch")
     buildah("add", "--quiet", container, folder, "/")
     variables = [f"{name}={CERTIFICATES}" for name in ("SSL_CERT_FILE", "PIP_CERT")]
-    variables.append("PATH=/usr/sbin:/usr/bin:/sbin:/bin")
+    variables.append("PATH=/opt/python/bin:/usr/sbin:/usr/bin:/sbin:/bin")
     buildah("config", *(f"--env={variable}" for variable in variables), container)
     buildah("commit", "--quiet", "--rm", container, "base")
 
