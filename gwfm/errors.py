@@ -3,9 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
-from typing import Any, TypeVar
-
-Content = TypeVar("Content")
+from typing import Any
 
 
 class GwfmError(Exception):
@@ -34,7 +32,7 @@ class Problems:
         except InputError as error:
             self.add(str(error))
 
-    def attempt(self, read: Callable[[Any], Content], source: Any) -> Content | None:
+    def attempt[Content](self, read: Callable[[Any], Content], source: Any) -> Content | None:
         """None if there is no `source`, or if reading it fails."""
         with self.collect():
             return None if source is None else read(source)

@@ -5,12 +5,10 @@ import sys
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core import event
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class _AlwaysCompiling(event.Listener):
@@ -37,7 +35,7 @@ if vars(numba.config)["DISABLE_JIT"]:
     event.register("numba:compiler_lock", _ALWAYS_COMPILING)
 
 
-def kernel(**options: Any) -> Callable[[Function], Function]:
+def kernel[Function: Callable[..., Any]](**options: Any) -> Callable[[Function], Function]:
     """`numba.njit`, cached on disk and free of the GIL so that a busy worker still answers."""
 
     def compile_lazily(function: Function) -> Function:

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 _FAILURES_SHOWN = 10
 
 
-def describe(status: "Status") -> str:
+def describe(status: Status) -> str:
     rows = [("State", _state(status)), ("Command", status.command), ("Job", status.job)]
     rows += [("Error", status.error), ("Trouble", status.trouble)]
     width = max(map(len, status.stages), default=0)
@@ -24,7 +24,7 @@ def describe(status: "Status") -> str:
     return "\n".join(f"{label:<9}{text}" for label, text in rows if text is not None)
 
 
-def _state(status: "Status") -> str:
+def _state(status: Status) -> str:
     age = status.heartbeat_age
     heartbeat = "" if age is None else f" (last heartbeat {age:,.0f} s ago)"
     resumable = not status.alive and status.state != "complete"

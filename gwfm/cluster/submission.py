@@ -34,7 +34,7 @@ class Submission:
         folder.control.write_json(_FILE, {**asdict(self), "kind": type(self.job).__name__})
 
     @classmethod
-    def load(cls, folder: RunFolder) -> "Submission | None":
+    def load(cls, folder: RunFolder) -> Submission | None:
         if _FILE not in folder.control.names():
             return None
         content = folder.control.read_json(_FILE)

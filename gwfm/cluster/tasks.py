@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib.metadata import version
-from typing import Any, TypeVar
+from typing import Any
 
 import scipy.linalg  # noqa: F401  (it has a BLAS of its own, which must be loaded to be found)
 from dask.system import CPU_COUNT
@@ -28,8 +28,6 @@ _LIBRARIES = ("numpy", "scipy", "pandas", "numba", "zarr", "pyarrow", "dask", "d
 
 _spare = threading.local()
 
-Piece = TypeVar("Piece")
-Result = TypeVar("Result")
 Task = Callable[[], Any]
 Messages = list[tuple[int, str]]
 """The level and text of what a task logged."""
@@ -75,7 +73,9 @@ def spare_cores() -> Iterator[None]:
         del _spare.threads
 
 
-def in_parallel(work: Callable[[Piece], Result], pieces: Sequence[Piece]) -> list[Result]:
+def in_parallel[Piece, Result](
+    work: Callable[[Piece], Result], pieces: Sequence[Piece]
+) -> list[Result]:
     """The pieces of a task, on its `spare_cores`."""
     if (threads := min(getattr(_spare, "threads", 1), len(pieces))) < 2:
         return [work(piece) for piece in pieces]

@@ -20,7 +20,7 @@ class RunKeys:
     key: str = field(repr=False)
 
     @classmethod
-    def generate(cls) -> "RunKeys":
+    def generate(cls) -> RunKeys:
         """Unlike `Security.temporary`, this takes a millisecond and allows for unequal clocks."""
         key = ec.generate_private_key(ec.SECP256R1())
         name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "gwfm")])

@@ -5,14 +5,13 @@ import os
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import ValidationError
 
 from gwfm.config.base import Settings
 from gwfm.errors import InputError, Problems
 
-Model = TypeVar("Model", bound=Settings)
 ConfigPath = str | os.PathLike[str]
 
 # One file can serve several commands: a command reads the top level and then its own section.
@@ -32,7 +31,7 @@ def read_config(path: ConfigPath) -> dict[str, Any]:
     return _with_underscores(content)
 
 
-def load_settings(
+def load_settings[Model: Settings](
     model: type[Model],
     command: str,
     config: ConfigPath | Settings | None,

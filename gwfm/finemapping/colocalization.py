@@ -52,7 +52,7 @@ def given_other_pairs(probability: Floats) -> Floats:
     usual = fitted.ODDS_OF_SHARING
     adjusted = probability
     for _ in range(_PRIOR_STEPS):
-        shared = adjusted.sum() + _PAIRS_IN_THE_PRIOR * usual / (1 + usual)
+        shared = float(adjusted.sum()) + _PAIRS_IN_THE_PRIOR * usual / (1 + usual)
         lowering = min(shared / (len(adjusted) + _PAIRS_IN_THE_PRIOR - shared) / usual, 1)
         adjusted = lowering * probability / (lowering * probability + 1 - probability)
     return adjusted

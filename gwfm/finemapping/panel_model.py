@@ -7,7 +7,6 @@ signal can hide in that, so the prior of one rises with the error, and the sets 
 """
 
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 from scipy.special import logsumexp
@@ -17,8 +16,6 @@ from gwfm.config.finemap import FinemapSettings
 from gwfm.finemapping import fitted
 from gwfm.finemapping.mismatch import Mismatch, fit_mismatch
 from gwfm.finemapping.prior import default_gamma
-
-Chosen = TypeVar("Chosen", bound=FinemapSettings)
 
 # This group was chosen on coalescent loci other than those of `benchmarks.statistics`.
 # An error in a variant's frequency scales its z, so the strongest is this much noisier.
@@ -70,7 +67,7 @@ class PanelEvidence:
         shares = self.samples / self.samples.max()
         return np.where(shares > _FULL_SAMPLE, 1, shares)
 
-    def of(self, chosen: Flags) -> "PanelEvidence":
+    def of(self, chosen: Flags) -> PanelEvidence:
         columns = (self.z, self.rows, self.samples, self.heterozygosity)
         z, rows, samples, heterozygosity = (column[chosen] for column in columns)
         return PanelEvidence(z, rows, samples, heterozygosity, self.panel_size)
@@ -88,7 +85,9 @@ class Tempered:
     is_own: bool = False
     is_one_signal: bool = False
 
-    def prior(self, settings: Chosen, genome_variants: int | None) -> Chosen:
+    def prior[Chosen: FinemapSettings](
+        self, settings: Chosen, genome_variants: int | None
+    ) -> Chosen:
         """The settings, with this locus's values for those that the user left open."""
         if self.is_one_signal:
             return settings.model_copy(update={"max_causal": 1})

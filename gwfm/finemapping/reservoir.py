@@ -100,5 +100,5 @@ def merge_samples(
 def sample_shares(shares: Floats, by_chance: Flags) -> Floats:
     """Those kept for certain have their own shares. The others share what is left equally."""
     # Sorted, since the order in which threads found them would show in the last digit.
-    left = max(1 - np.sort(shares[~by_chance]).sum(), 0)
+    left = max(1 - float(np.sort(shares[~by_chance]).sum()), 0)
     return np.where(by_chance, left / max(int(by_chance.sum()), 1), shares)

@@ -54,7 +54,7 @@ class Variable:
         cuts = np.quantile(known, shares, method="inverted_cdf")
         return np.unique(np.minimum(cuts, known[known < known.max()].max(initial=known.min())))
 
-    def discrete(self) -> "Variable":
+    def discrete(self) -> Variable:
         if self.labels:
             return self
         cuts = self.cuts()

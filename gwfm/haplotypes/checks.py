@@ -31,7 +31,7 @@ class MarkerAgreement:
     gain: float
 
     @classmethod
-    def of(cls, markers: Markers, log_likelihood: Floats) -> "MarkerAgreement":
+    def of(cls, markers: Markers, log_likelihood: Floats) -> MarkerAgreement:
         calls = range(NOT_A + 1)
         counts = np.array([np.count_nonzero(markers.calls == call, axis=1) for call in calls])
         called = np.maximum(counts[CALL_A:].sum(axis=0), 1)
@@ -82,7 +82,7 @@ def _check_type(kind: CrossType, counts: Ints, url: str) -> None:
     sure = counts[CALL_A : CALL_B + 1]
     if sure.sum() < counts[CALL_A:].sum() / 2:
         return
-    a, h, b = sure / max(sure.sum(), 1)
+    a, h, b = sure / max(int(sure.sum()), 1)
     if kind.is_inbred:
         is_wrong, other = h > _COMMON, "f2, bc, do or hs"
     elif h < _RARE:

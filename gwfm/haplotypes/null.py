@@ -37,7 +37,7 @@ class NullTail:
     log_tests: float
 
     @classmethod
-    def simulate(cls, scans: Scans, n_traits: int, rng: np.random.Generator) -> "NullTail":
+    def simulate(cls, scans: Scans, n_traits: int, rng: np.random.Generator) -> NullTail:
         smallest = np.zeros(n_traits)
         for rows, model in scans:
             noise = rng.standard_normal((n_traits, len(model.residual)), np.float32)

@@ -32,7 +32,7 @@ class Profile:
     def log_likelihood(self) -> Floats:
         return np.asarray(-self.df / 2 * np.log1p(-np.minimum(self.fit / self.df, 1 - 1e-9)))
 
-    def part(self, positions: range, start: int) -> "Profile":
+    def part(self, positions: range, start: int) -> Profile:
         """`start` is the position of its first entry."""
         own = slice(positions.start - start, positions.stop - start)
         return Profile(self.fit[own], self.rank[own], self.df)

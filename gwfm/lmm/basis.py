@@ -33,7 +33,7 @@ class Basis(Whitening):
     weights: Floats | None = None
 
     @classmethod
-    def of(cls, lower: Floats, samples: Ints, weights: Floats | None = None) -> "Basis":
+    def of(cls, lower: Floats, samples: Ints, weights: Floats | None = None) -> Basis:
         """Decompose a kinship matrix, of which only the lower triangle is read and used up."""
         precision = np.float64 if len(samples) <= _DOUBLE_PRECISION_SAMPLES else np.float32
         lower = np.ascontiguousarray(lower, precision)

@@ -30,7 +30,7 @@ class Codes:
     scales: Floats
 
     @classmethod
-    def of(cls, rows: Floats) -> "Codes":
+    def of(cls, rows: Floats) -> Codes:
         """Uses up `rows`."""
         low, high = rows.min(axis=1, keepdims=True), rows.max(axis=1, keepdims=True)
         scales = np.maximum(high - low, 1e-30) / (2 * _LARGEST_CODE)
@@ -50,7 +50,7 @@ class Summary:
     linkage: Floats
 
     @classmethod
-    def of(cls, standardised: Floats, count: int) -> "Summary":
+    def of(cls, standardised: Floats, count: int) -> Summary:
         m, n = standardised.shape
         if not m:
             return cls(np.empty((0, 0), np.float32), np.empty(0))

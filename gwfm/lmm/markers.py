@@ -52,7 +52,7 @@ class MarkerBasis(Whitening):
         scales: Floats,
         rest: float,
         weights: Floats | None = None,
-    ) -> "MarkerBasis":
+    ) -> MarkerBasis:
         """From `components.gram`, which is used up. A scale of 0 leaves a component out."""
         scales = scales.astype(np.float32)
         if len(kept := np.flatnonzero(scales)) < len(scales):

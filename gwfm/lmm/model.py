@@ -47,7 +47,7 @@ class RotatedTrait:
     @classmethod
     def of(
         cls, basis: Whitening, samples: Ints, values: Floats, covariates: Floats, unit: float = 1.0
-    ) -> "RotatedTrait":
+    ) -> RotatedTrait:
         """`covariates` is (len(samples), c), of full rank, and spans the intercept.
 
         The trait is `values` times `unit`.
@@ -64,13 +64,13 @@ class RotatedTrait:
     @classmethod
     def from_rotated(
         cls, basis: Whitening, present: Flags, rows: Floats, scale: float
-    ) -> "RotatedTrait":
+    ) -> RotatedTrait:
         """`rows` are the trait and then its own covariates, as `own_rows` gives them."""
         indicators = [] if present.all() else [basis.indicators(~present)]
         covariates = np.vstack([rows[1:], *indicators], dtype=np.float64)
         return cls(basis, present, rows[0].astype(np.float64), covariates, scale)
 
-    def with_values(self, values: Floats, covariates: Floats, unit: float) -> "RotatedTrait":
+    def with_values(self, values: Floats, covariates: Floats, unit: float) -> RotatedTrait:
         """Another trait of the same samples and covariates, which are not rotated again."""
         span, row = orthonormal_span(covariates), np.zeros(len(self.present))
         row[self.present] = values - span @ (values @ span)
@@ -113,7 +113,7 @@ class TraitModel:
     unseen: float = 0.0
 
     @classmethod
-    def of(cls, trait: RotatedTrait, h: float) -> "TraitModel":
+    def of(cls, trait: RotatedTrait, h: float) -> TraitModel:
         weights = trait.weights(h)
         covariates = _orthonormal(trait.covariates * weights)
         residual, shrinkage = _rescaled(trait.values * weights, covariates, trait.df)
@@ -121,7 +121,7 @@ class TraitModel:
         model = cls(trait.basis, trait.present, weights, covariates, residual, trait.df, sigma)
         return model if trait.excess is None else model._with_excess(trait.excess, h)
 
-    def _with_excess(self, excess: float, h: float) -> "TraitModel":
+    def _with_excess(self, excess: float, h: float) -> TraitModel:
         """No direction keeps less variance than those that the components leave, with it added."""
         variances = np.maximum(self.weights**-2, self.weights[-1] ** -2 + excess / self.sigma**2)
         weights = (variances + _GENETIC_MARGIN * (variances - (1 - h))) ** -0.5
@@ -155,7 +155,7 @@ class TraitModel:
         rows -= (rows @ covariates.T) @ covariates
         return rows
 
-    def given(self, unit_rows: Floats) -> "TraitModel":
+    def given(self, unit_rows: Floats) -> TraitModel:
         """The model with rows of `whiten` as further covariates, and h held as it is."""
         if not len(unit_rows):
             return self

@@ -40,7 +40,7 @@ class VarianceFit:
     at_boundary: bool
 
     @classmethod
-    def at(cls, h: float, trait: RotatedTrait) -> "VarianceFit":
+    def at(cls, h: float, trait: RotatedTrait) -> VarianceFit:
         genetic = h * trait.basis.variance_among(trait.present)
         at_boundary = abs(_log_odds(h)) > _LAST_NODE * _STEP - 0.1
         return cls(h, genetic / (genetic + 1 - h), at_boundary)
@@ -72,7 +72,7 @@ class Likelihood:
         self._df = trait.df
         self._nodes: dict[int, tuple[Floats, Floats, float]] = {}
 
-    def with_values(self, values: Floats) -> "Likelihood":
+    def with_values(self, values: Floats) -> Likelihood:
         """That of another trait with the same covariates, which shares what the nodes keep."""
         other = copy.copy(self)
         other._values = values

@@ -32,11 +32,11 @@ class Scores:
     heterozygous: Floats
 
     @classmethod
-    def joined(cls, parts: Sequence["Scores"]) -> "Scores":
+    def joined(cls, parts: Sequence[Scores]) -> Scores:
         columns = ([getattr(part, field.name) for part in parts] for field in fields(cls))
         return cls(*(np.concatenate(column, axis=-1) for column in columns))
 
-    def __getitem__(self, index: int | slice) -> "Scores":
+    def __getitem__(self, index: int | slice) -> Scores:
         return Scores(*(getattr(self, field.name)[index] for field in fields(self)))
 
 

@@ -45,7 +45,7 @@ class Spaces:
     rank: int | None = None
 
     @classmethod
-    def of(cls, n_variants: int, asked_rank: int | None) -> "Spaces":
+    def of(cls, n_variants: int, asked_rank: int | None) -> Spaces:
         usual = n_variants if n_variants <= MOST_EXACT_RANK else USUAL_RANK
         return cls(n_variants, min(asked_rank or usual, n_variants))
 

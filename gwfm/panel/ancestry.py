@@ -34,7 +34,7 @@ class Ancestry:
         return np.unique(self.lines)
 
     @classmethod
-    def of(cls, standardised: Floats, lines: Ints) -> "Ancestry":
+    def of(cls, standardised: Floats, lines: Ints) -> Ancestry:
         """From variants (m, lines) across the genome, by subspace iteration. None gives none."""
         m, n = standardised.shape
         rank = min(_AXES, min(m, n) // _SAMPLES_FOR_AN_AXIS)

@@ -75,7 +75,7 @@ class _Split:
     error_variance: float
 
     @classmethod
-    def of(cls, line: Ints, values: Floats, covariates: Floats, precisions: Floats) -> "_Split":
+    def of(cls, line: Ints, values: Floats, covariates: Floats, precisions: Floats) -> _Split:
         """Combinations of covariates that vary mostly within lines are fitted there, and removed.
 
         The others stay as covariates of the means, where kinship is allowed for.

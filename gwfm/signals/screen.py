@@ -41,7 +41,7 @@ class Screen:
         heterozygous: Floats,
         information: Floats,
         examiner: Examiner,
-    ) -> "Screen":
+    ) -> Screen:
         """From the products of the residual with x and with 1 - |x - 1|, and x's `information`.
 
         The part of the second that x does not predict is taken to be unrelated among samples.

@@ -32,7 +32,7 @@ def signal_limit(df: int) -> int:
 class Signal:
     """Rows are those of its `part`. The span is known from the round after it joins."""
 
-    part: "Part"
+    part: Part
     found: Candidate
     screen: Screen
     span: Span | None = None

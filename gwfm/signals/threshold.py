@@ -38,8 +38,8 @@ class Threshold:
     @classmethod
     def of(
         cls, alpha: float, independence: float, weights: Floats, n_tested: int, n_with_modes: int
-    ) -> "Threshold":
-        tests = independence * (n_tested + weights[1:].sum() * n_with_modes)
+    ) -> Threshold:
+        tests = independence * (n_tested + float(weights[1:].sum()) * n_with_modes)
         return cls(-math.expm1(fitted.ALPHA_SPENT * math.log1p(-alpha) / max(tests, 1)), weights)
 
 

@@ -68,7 +68,7 @@ class Folder:
 
     url: str
 
-    def __truediv__(self, name: str) -> "Folder":
+    def __truediv__(self, name: str) -> Folder:
         return Folder(self.locate(name))
 
     def locate(self, name: str) -> str:
@@ -87,7 +87,7 @@ class Folder:
         system, path = filesystem(self.url)
         try:
             entries = system.ls(path, detail=False)
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return []
         names = (entry.rstrip("/").rsplit("/", 1)[-1] for entry in entries)
         return sorted(name for name in names if not name.endswith(PARTIAL_SUFFIX))

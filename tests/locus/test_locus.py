@@ -21,7 +21,7 @@ def locus():
 
 @pytest.fixture
 def files(locus, tmp_path):
-    (tmp_path / "z").write_text("".join(map("{} {:.8f}\n".format, NAMES, locus.z)))
+    (tmp_path / "z").write_text("".join(map("{} {:.8f}\n".format, NAMES, locus.z, strict=True)))
     np.savetxt(tmp_path / "ld", locus.ld)
     return tmp_path / "z", tmp_path / "ld"
 

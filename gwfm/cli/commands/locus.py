@@ -91,7 +91,7 @@ def locus(
         echo("\n".join(_summary(result)))
 
 
-def _summary(result: "FinemapResult") -> list[str]:
+def _summary(result: FinemapResult) -> list[str]:
     variants = result.variants.sort_values("probability", ascending=False, kind="stable")
     accuracy = f" (standard error {result.error:.1g})" if result.method == "sampled" else ""
     lines = [
@@ -100,7 +100,7 @@ def _summary(result: "FinemapResult") -> list[str]:
         f"probability of none: {result.signal_count_probability[0]:.2g}",
     ]
     for signal, members in variants[variants["signal"] > 0].groupby("signal"):
-        named = map("{} ({:.2f})".format, members["variant"], members["probability"])
+        named = map("{} ({:.2f})".format, members["variant"], members["probability"], strict=True)
         lines.append(f"  Signal {signal}: {some(named)}")
     lines.append(
         f"Variant set: {len(result.variant_set):,}, which holds every causal variant with "

@@ -51,7 +51,7 @@ class Territories:
         first, last = np.searchsorted(self.edges, [start, end]).tolist()
         return max(first - 1, 0), min(last, len(self.edges) - 1)
 
-    def refined(self, cuts: Floats, start: float, end: float) -> "Territories":
+    def refined(self, cuts: Floats, start: float, end: float) -> Territories:
         """The pieces between `start` and `end`, cut again at `cuts`."""
         first, last = self.pieces_between(start, end)
         inside = (cuts > self.edges[first]) & (cuts < self.edges[last])

@@ -58,4 +58,4 @@ def read_regions(url: str) -> list[Region]:
     frame = spans(table, *interval_columns(table))
     column = table.find(["trait", "phenotype", "pheno", "traitname"])
     frame["trait"] = "" if column is None else table.texts(column)
-    return list(map(Region, *(frame[name].tolist() for name in frame)))
+    return list(map(Region, *(frame[name].tolist() for name in frame), strict=True))

@@ -57,7 +57,7 @@ class SqliteCatalogue:
     bits: list[int]
 
     @classmethod
-    def open(cls, url: str, founders: list[str], chromosomes: list[str]) -> "SqliteCatalogue":
+    def open(cls, url: str, founders: list[str], chromosomes: list[str]) -> SqliteCatalogue:
         with _database(url) as database:
             database.execute("SELECT snp_id, chr, pos, alleles, sdp FROM variants LIMIT 1")
             columns = [row[1] for row in database.execute("PRAGMA table_info(variants)")]
@@ -106,7 +106,7 @@ class StoreCatalogue:
     @classmethod
     def open(
         cls, store_url: str, url: str, founders: list[str], chromosomes: list[str]
-    ) -> "StoreCatalogue":
+    ) -> StoreCatalogue:
         """`url` is the file that the store was made from."""
         store = open_store(store_url)
         matches = match_chromosomes(store.chromosomes, chromosomes, url)

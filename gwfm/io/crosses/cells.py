@@ -27,7 +27,7 @@ class Cells:
     words: list[str]
 
     @classmethod
-    def of(cls, text: MatrixText) -> "Cells":
+    def of(cls, text: MatrixText) -> Cells:
         rows: list[str] = []
         known: dict[str, int] = {}
         pieces, width = [], len(text.header)
@@ -40,7 +40,7 @@ class Cells:
             pieces.append(table[coded.indices.to_numpy()].reshape(len(lines), -1))
         return cls(text.url, rows, text.header[1:].to_pylist(), np.concatenate(pieces), list(known))
 
-    def transposed(self) -> "Cells":
+    def transposed(self) -> Cells:
         return Cells(self.url, self.columns, self.rows, self.codes.T, self.words)
 
     def decoded(self, meanings: Mapping[str, int]) -> Ints:

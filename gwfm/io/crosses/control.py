@@ -43,7 +43,7 @@ class Control:
     files: list[str] = field(default_factory=list)
 
     @classmethod
-    def read(cls, url: str) -> "Control":
+    def read(cls, url: str) -> Control:
         with open_text(url) as stream:
             try:
                 if url.lower().endswith(".json"):

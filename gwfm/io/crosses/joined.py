@@ -72,7 +72,7 @@ def _shared(
         for role in ("effect", "other")
     )
 
-    def agree(first: "pd.Series[str]", second: "pd.Series[str]") -> "pd.Series[bool]":
+    def agree(first: pd.Series[str], second: pd.Series[str]) -> pd.Series[bool]:
         unknown = [NO_ALLELE, "0"]
         return (first == second) | first.isin(unknown) | second.isin(unknown)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import combinations_with_replacement, islice
+from itertools import batched, combinations_with_replacement
 from typing import Any
 
 import numpy as np
@@ -46,7 +46,7 @@ class BgenSource(GenotypeSource):
         url, n_read = self.files[0], 0
         with self._reader() as reader:
             sites = map(_site, reader)
-            while batch := list(islice(sites, block_rows(self.samples.count))):
+            for batch in batched(sites, block_rows(self.samples.count), strict=False):
                 n_read += len(batch)
                 *columns, dosages = zip(*(row for site in batch for row in site), strict=True)
                 ids, labels, positions, effect, other = map(pa.array, columns)

@@ -67,7 +67,7 @@ class MarkerMap:
         )
 
     @cached_property
-    def _respelled(self) -> tuple["pd.Index[str]", Ints]:
+    def _respelled(self) -> tuple[pd.Index[str], Ints]:
         """R's names that stand for one marker each, and their rows, with -1 added for no match."""
         names = pd.Index(pc.utf8_upper(_as_r_names(self._table["variant"])).to_pylist())
         rows = np.flatnonzero(~names.duplicated(keep=False))

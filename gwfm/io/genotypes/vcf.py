@@ -51,7 +51,7 @@ class VcfSource(GenotypeSource):
                 builder = _BlockBuilder(url)
             try:
                 builder.add(record)
-            except (InputError, MemoryError):
+            except InputError, MemoryError:
                 raise
             except Exception as error:  # cyvcf2 decodes a record's fields only on demand.
                 raise _malformed(url, f"the record at position {position_of(record)}") from error

@@ -193,7 +193,7 @@ class VczSource(GenotypeSource):
                 raise cut_short(self._url, f"zarr cannot read it ({error})") from error
 
 
-def _is_blosc(array: "zarr.Array[Any]") -> bool:
+def _is_blosc(array: zarr.Array[Any]) -> bool:
     return array.shards is None and "blosc" in repr(array.compressors[-1:]).lower()
 
 

@@ -40,7 +40,7 @@ class MissingCodes:
     numbers: tuple[float, ...] = ()
 
     @classmethod
-    def parse(cls, missing: str | Sequence[str] | None) -> "MissingCodes":
+    def parse(cls, missing: str | Sequence[str] | None) -> MissingCodes:
         codes = [missing] if isinstance(missing, str) else list(missing or ())
         codes = [code.strip() for code in codes]
         numbers = []

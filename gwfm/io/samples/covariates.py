@@ -39,7 +39,7 @@ class Covariates:
     _latest: dict[bytes, CovariateModel] = field(default_factory=dict, repr=False, compare=False)
 
     @classmethod
-    def from_frame(cls, frame: pd.DataFrame) -> "Covariates":
+    def from_frame(cls, frame: pd.DataFrame) -> Covariates:
         values = np.empty(frame.shape)
         levels = {}
         for index, name in enumerate(frame.columns):

@@ -37,7 +37,7 @@ class Design:
     site_names: list[str]
     male: Floats | None
 
-    def take(self, records: Flags) -> "Design":
+    def take(self, records: Flags) -> Design:
         covariates = self.covariates[records]
         kept = np.append(True, independent_columns(unit_columns(covariates[:, 1:])))
         return replace(

@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeVar, cast
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -12,8 +12,6 @@ from gwfm.arrays import Floats
 from gwfm.errors import InputError, some
 from gwfm.io.samples.columns import MissingCodes, numeric_column, sex_column
 from gwfm.io.samples.table import SampleTable
-
-Column = TypeVar("Column", bound=Floats | pd.Categorical)
 
 
 @dataclass(frozen=True)
@@ -30,7 +28,9 @@ class StudyTables:
     def sources(self) -> list[SampleTable]:
         return [table for table in (self.own, self.traits, self.spare) if table is not None]
 
-    def aligned(self, source: SampleTable, values: Column) -> Column:
+    def aligned[Column: Floats | pd.Categorical](
+        self, source: SampleTable, values: Column
+    ) -> Column:
         """A sample's one row serves all its records. Several rows pair with them in order."""
         if np.array_equal(source.owners, self.traits.owners):
             return values

@@ -23,7 +23,7 @@ class LocusFiles:
     stem: str
 
     @classmethod
-    def at(cls, prefix: str) -> "LocusFiles":
+    def at(cls, prefix: str) -> LocusFiles:
         """Raises if the results would take the place of other files."""
         parent, _, stem = prefix.rpartition("/")
         files = cls(Folder(parent or "/"), stem)
@@ -64,7 +64,7 @@ class LocusFiles:
     def _written_before(self) -> set[str]:
         try:
             record = self.folder.read_json(self.stem + _RECORD)
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return set()
         if not isinstance(record, dict) or record.get("format") != _FORMAT["format"]:
             return set()

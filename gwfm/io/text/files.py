@@ -29,7 +29,7 @@ def cut_short(url: str, sign: str) -> InputError:
 
 
 @contextmanager
-def open_content(url: str) -> "Iterator[io.BufferedReader[Any]]":
+def open_content(url: str) -> Iterator[io.BufferedReader[Any]]:
     """The bytes of a file, decompressed if need be."""
     with open_file(url) as handle:
         start = handle.read(_BGZF_TAG.stop)

@@ -27,10 +27,10 @@ class Lines:
     def __len__(self) -> int:
         return len(self.fields)
 
-    def __getitem__(self, rows: slice) -> "Lines":
+    def __getitem__(self, rows: slice) -> Lines:
         return Lines(self.url, self.fields[rows], self.numbers[rows])
 
-    def where(self, keep: Flags) -> "Lines":
+    def where(self, keep: Flags) -> Lines:
         return Lines(self.url, self.fields.filter(keep), self.numbers[keep])
 
     @cached_property
@@ -65,9 +65,7 @@ class Lines:
             raise self.error(index * len(self) // len(texts), problem) from None
 
 
-def read_lines(
-    url: str, *, commas: bool = False, skip: str | None = None
-) -> Generator[Lines, None, None]:
+def read_lines(url: str, *, commas: bool = False, skip: str | None = None) -> Generator[Lines]:
     """Batches of lines split at white space, and at commas if asked; less any that start `skip`."""
     for lines, numbers in whole_lines(url, commas=commas):
         lines = pc.ascii_trim_whitespace(lines)
@@ -80,9 +78,7 @@ def read_lines(
             yield Lines(url, pc.ascii_split_whitespace(lines), numbers)
 
 
-def whole_lines(
-    url: str, *, commas: bool = False
-) -> Generator[tuple[pa.StringArray, Ints], None, None]:
+def whole_lines(url: str, *, commas: bool = False) -> Generator[tuple[pa.StringArray, Ints]]:
     """Batches of all lines and their numbers, with commas turned into spaces if asked."""
     n_read = 0
     for text in text_blocks(url, _BATCH_CHARACTERS):

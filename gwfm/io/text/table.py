@@ -71,7 +71,7 @@ class Table:
     def row(self, index: int) -> list[str]:
         return list(self.cells.take(self.starts[index] + self.columns).to_pylist())
 
-    def take(self, rows: Ints | Flags | slice) -> "Table":
+    def take(self, rows: Ints | Flags | slice) -> Table:
         return replace(self, starts=self.starts[rows], lines=self.lines[rows])
 
     def name(self, column: int) -> str:
@@ -96,7 +96,7 @@ class Table:
             for index, cell in enumerate(self.row(0))
         )
 
-    def with_header(self) -> "Table":
+    def with_header(self) -> Table:
         """The table with its first row taken as the header."""
         return replace(self.take(slice(1, None)), header=self.row(0))
 

@@ -39,7 +39,7 @@ def tsv_bytes(frame: pd.DataFrame, header: bool = True) -> bytes:
     return top + bytes(body[0].as_buffer())
 
 
-def _format(column: "pd.Series[float]") -> pa.Array:
+def _format(column: pd.Series[float]) -> pa.Array:
     values = pa.array(column, from_pandas=True)
     if isinstance(values, pa.ChunkedArray):
         values = values.combine_chunks()
@@ -95,7 +95,7 @@ def read_stored_table(folder: str, name: str) -> pd.DataFrame:
     return read_tsv(Folder(folder).read_bytes(f"{name}.tsv"))
 
 
-def stored_table(name: str) -> "cached_property[pd.DataFrame]":
+def stored_table(name: str) -> cached_property[pd.DataFrame]:
     """An attribute that is read from its owner's folder, `out`, when it is first used."""
     return cached_property(lambda result: read_stored_table(result.out, name))
 

@@ -103,7 +103,7 @@ class Annotations:
         return {str(chrom): np.asarray(indices) for chrom, indices in rows.items()}
 
     @cached_property
-    def _priors_by_variant(self) -> "pd.Series[float]":
+    def _priors_by_variant(self) -> pd.Series[float]:
         assert self.priors is not None
         return self.priors.set_index("variant")["prior"]
 
@@ -221,7 +221,7 @@ def load_annotations(
     )
 
 
-def _plain(column: "pd.Series[Any]") -> Any:
+def _plain(column: pd.Series[Any]) -> Any:
     return column.to_numpy() if pd.api.types.is_numeric_dtype(column) else column.tolist()
 
 

@@ -2,14 +2,10 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import pairwise
-from typing import TypeVar
 
 import numpy as np
 
 from gwfm.arrays import Ints
-
-Piece = TypeVar("Piece")
-Key = TypeVar("Key", bound=Hashable)
 
 # Enough rows for BLAS to run at full speed, and few enough cells to stay near the cache.
 _READ_CELLS = 2**22
@@ -49,14 +45,16 @@ def table_reads(n_variants: int) -> list[range]:
     return split(range(n_variants), 1 + n_variants // _TABLE_ROWS)
 
 
-def grouped(items: Iterable[Piece], key: Callable[[Piece], Key]) -> dict[Key, list[Piece]]:
+def grouped[Piece, Key: Hashable](
+    items: Iterable[Piece], key: Callable[[Piece], Key]
+) -> dict[Key, list[Piece]]:
     groups: dict[Key, list[Piece]] = {}
     for item in items:
         groups.setdefault(key(item), []).append(item)
     return groups
 
 
-def filled(items: Iterable[Piece], share: Callable[[Piece], float]) -> Iterator[list[Piece]]:
+def filled[Piece](items: Iterable[Piece], share: Callable[[Piece], float]) -> Iterator[list[Piece]]:
     """Consecutive batches whose shares sum to at most 1, or that hold one larger item."""
     batch: list[Piece] = []
     total = 0.0

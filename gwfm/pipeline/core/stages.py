@@ -6,7 +6,6 @@ import uuid
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from functools import cached_property, partial
-from typing import TypeVar
 
 from numba.core import event
 
@@ -18,8 +17,6 @@ from gwfm.errors import GwfmError
 
 log = logging.getLogger(__name__)
 
-Piece = TypeVar("Piece")
-Result = TypeVar("Result")
 Progress = Callable[[str, int, int], None]
 """Told a stage's name, its tasks done and its tasks in all."""
 
@@ -84,7 +81,7 @@ class Stages:
                 compile_kernels()
             notice.tell(1)
 
-    def run(
+    def run[Result](
         self, name: str, tasks: Sequence[Callable[[], Result]], *, share_cores: bool = False
     ) -> list[Result]:
         """Run the tasks, the first ones first, and return their small results in order.
@@ -103,7 +100,7 @@ class Stages:
                 )
         return [results[number] for number in numbered]
 
-    def run_batches(
+    def run_batches[Piece, Result](
         self, name: str, work: Callable[[list[Piece]], Result], batches: Sequence[list[Piece]]
     ) -> tuple[list[Result], list[Piece]]:
         """Run `work` on each batch, and go on past items that kill their worker.
@@ -120,7 +117,7 @@ class Stages:
         lost = [item for n, item in enumerate(suspects) if n not in retried]
         return [*done.values(), *retried.values()], lost
 
-    def run_here(self, name: str, task: Callable[[], Result]) -> Result:
+    def run_here[Result](self, name: str, task: Callable[[], Result]) -> Result:
         """Run a stage of one task in this process."""
         started = time.perf_counter()
         self.progress(name, 0, 1)
@@ -129,7 +126,7 @@ class Stages:
         log.info("%s: %.1f s", name, time.perf_counter() - started)
         return result
 
-    def _attempt(
+    def _attempt[Result](
         self, name: str, tasks: Mapping[int, Callable[[], Result]], *, share_cores: bool = False
     ) -> dict[int, Result]:
         """The results by number, less those of tasks whose workers kept dying."""

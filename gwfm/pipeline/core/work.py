@@ -8,7 +8,7 @@ import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from gwfm.pipeline.core.stages import Stages
 
 Arrays = dict[str, NDArray[Any]]
-Piece = TypeVar("Piece")
 
 
 @dataclass(frozen=True)
@@ -32,11 +31,11 @@ class Item:
     name: str
 
     @classmethod
-    def named(cls, folder: Folder, kind: str, *depends_on: Any) -> "Item":
+    def named(cls, folder: Folder, kind: str, *depends_on: Any) -> Item:
         return cls(folder, f"{kind}-{content_key(*depends_on)}.npz")
 
     @classmethod
-    def holding(cls, folder: Folder, kind: str, **arrays: NDArray[Any]) -> "Item":
+    def holding(cls, folder: Folder, kind: str, **arrays: NDArray[Any]) -> Item:
         item = cls.named(folder, kind, list(arrays), *arrays.values())
         if not item.exists():
             item.write(**arrays)
@@ -46,7 +45,7 @@ class Item:
     def key(self) -> str:
         return self.name.rsplit("-", 1)[1].partition(".")[0]
 
-    def beside(self, kind: str) -> "Item":
+    def beside(self, kind: str) -> Item:
         """A second file from the same task, for readers that need only one of the two."""
         return Item(self.folder, f"{kind}-{self.key}.npz")
 
@@ -60,14 +59,16 @@ class Item:
         self.folder.write_arrays(self.name, **arrays)
 
 
-def missing(pieces: Iterable[Piece], items: Callable[[Piece], Iterable[Item]]) -> list[Piece]:
+def missing[Piece](
+    pieces: Iterable[Piece], items: Callable[[Piece], Iterable[Item]]
+) -> list[Piece]:
     """The pieces of work that lack any of their items. Each folder is listed once."""
     names = cache(lambda folder: set(folder.names()))
     return [p for p in pieces if any(item.name not in names(item.folder) for item in items(p))]
 
 
 def run_missing(
-    stages: "Stages",
+    stages: Stages,
     name: str,
     tasks: Sequence[tuple[Item, Callable[[], None]]],
     share_cores: bool = False,

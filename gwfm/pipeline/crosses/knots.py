@@ -29,7 +29,7 @@ class Knots:
     fraction: Floats
 
     @classmethod
-    def along(cls, positions: Ints, start: int, end: int, leads: Ints) -> "Knots":
+    def along(cls, positions: Ints, start: int, end: int, leads: Ints) -> Knots:
         """At the stored `positions`, where the founders' dosages bend, and evenly between."""
         spacing = max((end - start) / _KNOTS, _LEAST_SPACING)
         bends = positions[:: 1 + len(positions) // _MOST_POSITIONS]

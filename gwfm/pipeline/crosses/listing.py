@@ -49,7 +49,7 @@ class FounderLocus(WhitenedLocus):
         signal = posterior.variant_signal.reshape(-1, n_knots)
         in_set = posterior.variant_in_set.reshape(-1, n_knots)
         totals = probability[: max(len(self.layers) - 1, 1)].sum(axis=1)
-        likely = np.flatnonzero(totals >= min(_LIKELY, totals.max()))
+        likely = np.flatnonzero(totals >= min(_LIKELY, float(totals.max())))
         best = likely[probability[likely].argmax(axis=0)], np.arange(n_knots)
         effects = np.array([layer.effects for layer in self.layers])[best][:, : len(self.founders)]
         raises = effects > (effects.max(axis=1) + effects.min(axis=1))[:, None] / 2
@@ -167,5 +167,5 @@ class FounderLocus(WhitenedLocus):
 
 def _leading(probability: Floats) -> Flags:
     ranked = np.sort(probability)[::-1]
-    last = min(np.searchsorted(np.cumsum(ranked), _SHARE_LISTED * ranked.sum()), len(ranked) - 1)
+    last = np.searchsorted(np.cumsum(ranked)[:-1], _SHARE_LISTED * ranked.sum())
     return np.asarray(probability >= ranked[last])

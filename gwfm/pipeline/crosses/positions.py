@@ -40,7 +40,11 @@ class Positions:
     def chromosomes(self) -> dict[str, range]:
         bounds = self.arrays["bounds"].tolist()
         return dict(
-            zip(self.arrays["chromosomes"].tolist(), map(range, bounds, bounds[1:]), strict=True)
+            zip(
+                self.arrays["chromosomes"].tolist(),
+                map(range, bounds[:-1], bounds[1:], strict=True),
+                strict=True,
+            )
         )
 
     @property

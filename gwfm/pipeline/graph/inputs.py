@@ -108,7 +108,7 @@ def _read_population(settings: GraphSettings, samples: Samples) -> Variable | No
     missing = settings.missing or None
     table = read_columns(samples, settings.phenotypes, [name], categorical=[name], missing=missing)
     population = _variable(name, "population", table[name])
-    if not 0 < len(population.labels) <= min(MAX_POPULATIONS, population.known.sum() // 2):
+    if not 0 < len(population.labels) <= min(MAX_POPULATIONS, int(population.known.sum()) // 2):
         raise InputError(
             f"{settings.phenotypes}: the population {name} has {len(population.labels):,} labels "
             f"for {population.known.sum():,} genotyped people. It needs 1 to {MAX_POPULATIONS} "
@@ -117,7 +117,7 @@ def _read_population(settings: GraphSettings, samples: Samples) -> Variable | No
     return population
 
 
-def _variable(name: str, role: Role, column: "pd.Series[Any]") -> Variable:
+def _variable(name: str, role: Role, column: pd.Series[Any]) -> Variable:
     if isinstance(column.dtype, pd.CategoricalDtype):
         labels = tuple(map(str, column.cat.categories))
         return Variable(name, role, np.where(column.isna(), np.nan, column.cat.codes), labels)

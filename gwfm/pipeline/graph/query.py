@@ -32,7 +32,7 @@ class StoredDraws:
     cuts: dict[str, list[float]]
 
     @classmethod
-    def read(cls, out: str | os.PathLike[str]) -> "StoredDraws":
+    def read(cls, out: str | os.PathLike[str]) -> StoredDraws:
         folder = RunFolder(os.fspath(out))
         if folder.record()["command"] != "graph" or not folder.exists(MODEL):
             raise InputError(

@@ -120,7 +120,7 @@ def _from_record(folder: RunFolder, record: Record) -> Status:
         if not folder.work.exists(INDEX):
             return found
         keys = {locus.key for locus in results.index().loci}
-    except (FileNotFoundError, InputError):
+    except FileNotFoundError, InputError:
         # A run that starts afresh has just removed the index.
         return found
     return replace(found, n_loci=len(keys), loci_done=len(keys & results.finished_keys()))

@@ -45,7 +45,7 @@ class LocusData:
     notes: tuple[str, ...] = ()
     resolution: float = 0.0
 
-    def without(self, unwanted: Flags, reason: str) -> "LocusData":
+    def without(self, unwanted: Flags, reason: str) -> LocusData:
         if not unwanted.any():
             return self
         if unwanted.all():

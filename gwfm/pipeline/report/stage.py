@@ -50,7 +50,7 @@ def write_report(execution: Execution, open_source: Callable[[RunFolder, Record]
         folder.write_bytes(REPORT, stages.run_here("Report", page))
         if execution.record["command"] == "graph":
             draw_files(stages, folder, {GRAPH_FIGURE: source.drawings[0]}, _PAGE_DPI)
-    except (GwfmError, OSError):
+    except GwfmError, OSError:
         raise
     except Exception as error:
         # The tables may have taken hours, and they stand without the page.

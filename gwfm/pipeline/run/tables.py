@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import asdict
 from functools import partial
-from itertools import islice
+from itertools import batched
 from typing import Any
 
 import pandas as pd
@@ -120,7 +120,7 @@ def _write_tables(results: Results, index: Index, finished: set[str], complete: 
         }
         for table, columns in tables.items():
             handles[table].write(tsv_bytes(pd.DataFrame(columns=columns)))
-        while batch := list(islice(loci, _LOCI_AT_ONCE)):
+        for batch in batched(loci, _LOCI_AT_ONCE, strict=False):
             rows = pd.DataFrame([result["locus"] for result in batch], columns=tables["loci"])
             write(
                 "loci", rows.astype(dict.fromkeys(_WHOLE_NUMBERS, "Int64")).assign(unit=index.unit)

@@ -59,7 +59,7 @@ class Trait:
     """Of the difference between the sexes, if they were inferred from the calls."""
 
     @classmethod
-    def from_row(cls, row: Row) -> "Trait":
+    def from_row(cls, row: Row) -> Trait:
         """Format 1 has a record for each sample, and calls its lines samples."""
         row = dict(row)
         if (n_samples := row.pop("n_samples", None)) is not None:

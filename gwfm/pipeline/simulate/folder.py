@@ -65,7 +65,7 @@ def _holds(folder: Folder, settings: SimulateSettings) -> bool:
         earlier, now = folder.read_json(RECORD)["settings"], _record(settings)["settings"]
         # Another version may have more settings or fewer.
         return all(earlier[name] == now[name] for name in earlier.keys() & now.keys())
-    except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError):
+    except FileNotFoundError, ValueError, KeyError, TypeError, AttributeError:
         return False
 
 

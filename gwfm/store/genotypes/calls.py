@@ -51,7 +51,7 @@ class CallReader:
         return set(self._folder.names()) >= {"zarr.json", *map(_chunk_name, range(count))}
 
     @cached_property
-    def _array(self) -> "zarr.Array[Any]":
+    def _array(self) -> zarr.Array[Any]:
         with self._folder.explaining("read"):
             try:
                 return zarr.open_array(**self._folder.zarr_location, mode="r", zarr_format=3)

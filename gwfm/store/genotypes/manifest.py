@@ -55,7 +55,7 @@ def is_store(url: str) -> bool:
     """Whether `gwfm import` made this folder. It need not have finished."""
     try:
         return bool(Folder(url).read_json("zarr.json") == _OUR_GROUP)
-    except (FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError):
+    except FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError:
         return False
 
 

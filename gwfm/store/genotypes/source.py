@@ -59,10 +59,10 @@ class Block:
     def __len__(self) -> int:
         return len(self.calls)
 
-    def slice(self, start: int, stop: int) -> "Block":
+    def slice(self, start: int, stop: int) -> Block:
         return Block(self.variants.slice(start, stop - start), self.calls[start:stop])
 
-    def take(self, rows: Ints) -> "Block":
+    def take(self, rows: Ints) -> Block:
         return Block(self.variants.take(rows), self.calls[rows])
 
 

@@ -127,6 +127,6 @@ def _opens(folder: RunFolder, name: str) -> bool:
             json.loads(path.read_bytes())
         elif path.suffix == ".parquet":
             pq.ParquetFile(path).read()
-    except (zipfile.BadZipFile, pa.ArrowException, ValueError, OSError):
+    except zipfile.BadZipFile, pa.ArrowException, ValueError, OSError:
         return False
     return True

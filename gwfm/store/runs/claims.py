@@ -55,7 +55,7 @@ class Claim:
     def last_beat(self) -> Beat | None:
         try:
             content = self.folder.read_json(_BEAT) if _BEAT in self.folder.names() else None
-        except (FileNotFoundError, ValueError):
+        except FileNotFoundError, ValueError:
             # Released just now, or left empty by a power cut.
             return None
         return content and Beat(Process(**content["process"]), content["time"], content["stages"])

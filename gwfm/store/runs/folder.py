@@ -47,7 +47,7 @@ class RunFolder(Folder):
         """The `command` that last finished here and its `files`; empty if that is not known."""
         try:
             content = self.read_json(CHECKSUMS)
-        except (FileNotFoundError, NotADirectoryError, ValueError):
+        except FileNotFoundError, NotADirectoryError, ValueError:
             return {}
         return content if isinstance(content, dict) else {}
 
@@ -78,7 +78,7 @@ class RunFolder(Folder):
     def _own_record(self) -> Record | None:
         try:
             record = self.read_json(RECORD)
-        except (FileNotFoundError, NotADirectoryError, ValueError):
+        except FileNotFoundError, NotADirectoryError, ValueError:
             return None
         if not isinstance(record, dict) or record.get("format") != FORMAT:
             return None

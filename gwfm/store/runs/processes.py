@@ -19,7 +19,7 @@ class Process:
     pid: int
 
     @classmethod
-    def here(cls, pid: int | None = None) -> "Process":
+    def here(cls, pid: int | None = None) -> Process:
         return cls(socket.gethostname(), _machine(), pid or os.getpid())
 
     @property

@@ -31,12 +31,12 @@ class StoredSignals:
     start: int
     end: int
     position: Ints
-    keys: "pd.Index[str]"
+    keys: pd.Index[str]
     strength: Floats
     weights: Floats
 
     @classmethod
-    def of(cls, result: Row, rho: float, matching: Matching) -> "StoredSignals":
+    def of(cls, result: Row, rho: float, matching: Matching) -> StoredSignals:
         locus, variants = result["locus"], result["variants"]
         alleles = zip(variants["effect_allele"], variants["other_allele"], strict=True)
         places = zip(variants["position"], alleles, strict=True)
@@ -51,7 +51,7 @@ class StoredSignals:
         is_catalogued = np.array(variants.get("founders", [""] * len(keys))) != ""
         return signals._in_stretches(np.unique(position[~is_catalogued]))
 
-    def _in_stretches(self, knots: Ints) -> "StoredSignals":
+    def _in_stretches(self, knots: Ints) -> StoredSignals:
         """Each of the `knots` spreads its weight, and that of rows near it, halfway to the next.
 
         So loci that were weighed at different positions meet on one grid along the chromosome.
