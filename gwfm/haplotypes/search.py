@@ -164,7 +164,8 @@ class QtlSearch:
         z = beside.whiten(square - square.mean())[0] @ beside.residual
         if len(codes) > 2 and z[0] ** 2 > _CURVATURE_CHI_SQUARE:
             codes = np.vstack([codes, square - square.mean()], dtype=np.float32)
-        return replace(peak, codes=codes)
+        # X has no dominance in the sexes and directions of some crosses.
+        return replace(peak, codes=codes[codes.any(axis=1)])
 
     def _profile(self, qtl: Peak) -> Profile:
         others = [other for other in self.qtls if other is not qtl]

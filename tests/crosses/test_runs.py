@@ -248,6 +248,17 @@ def test_founders_and_maps_that_do_not_fit(made, study, tmp_path, change, cause)
         gwfm.run(**study | {"genotypes": cross}, out=tmp_path / "out", **QUICK)
 
 
+@pytest.mark.parametrize("kind", ["f2", "ail", "bc", "risib"])
+def test_a_qtl_on_x(tmp_path, kind):
+    made, marker = bred(kind, n=200, has_x=True), 50
+    values = (made.founders[:, marker] == 0).sum(axis=0) + np.random.default_rng(1).normal(size=200)
+    pd.DataFrame({"id": made.ids, "y": values}).to_csv(tmp_path / "y.csv", index=False)
+    files = {"genotypes": made.write(tmp_path / "x.zip"), "phenotypes": tmp_path / "y.csv"}
+    (locus,) = gwfm.run(**files, out=tmp_path / "out", **QUICK).loci.itertuples()
+    assert locus.chrom == "X"
+    assert locus.start <= made.cross.markers["position"][marker] <= locus.end
+
+
 def test_an_f2s_evident_background_gives_near_misses_unless_loco_is_asked_for(tmp_path):
     gwfm.simulate(design="intercross", causal=0, traits=5, heritability=0.6, out=tmp_path)
     default, asked = (
