@@ -71,6 +71,7 @@ def worker_environment(keys: RunKeys) -> dict[str, str]:
 @contextmanager
 def silenced() -> Iterator[None]:
     """Dask logs tracebacks for what we report ourselves, and would fill a caller's own log."""
+    logging.getLogger("asyncio").addFilter(_is_worth_logging)
     loggers = [logging.getLogger(name) for name in _DASK_LOGGERS]
     before = [(logger.handlers, logger.propagate) for logger in loggers]
     for logger in loggers:
@@ -80,6 +81,13 @@ def silenced() -> Iterator[None]:
     finally:
         for logger, state in zip(loggers, before, strict=True):
             logger.handlers, logger.propagate = state
+
+
+def _is_worth_logging(record: logging.LogRecord) -> bool:
+    """One of Dask's timers can ring as its loop stops. asyncio says so when that is collected."""
+    error = record.exc_info[1] if record.exc_info else None
+    is_timer = isinstance(error, TimeoutError) and error.args == ("Timeout",)
+    return not (is_timer and "never retrieved" in record.getMessage())
 
 
 def as_environment(config: dict[str, Any]) -> dict[str, str]:
