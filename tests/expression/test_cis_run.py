@@ -29,6 +29,11 @@ def test_the_planted_eqtls_are_found_and_fine_mapped(expression_study, cis_run):
     assert {f"v{row}" for row in expression_study.causes[::3]} <= set(chosen["variant"])
 
 
+def test_a_dry_run_says_that_the_run_is_in_cis(expression_study, tmp_path):
+    plan = gwfm.plan(**expression_study.inputs, cis_window=250_000, out=tmp_path / "out")
+    assert "in cis, within 250,000 bases" in str(plan)
+
+
 def test_statistics_are_those_of_a_genome_scan_within_the_window(
     expression_study, cis_run, tmp_path
 ):

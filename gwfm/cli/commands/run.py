@@ -126,8 +126,8 @@ def import_(
         list[str],
         Argument(
             metavar="FILE...",
-            help="PLINK bed or pgen, VCF, BCF, VCF Zarr, BIMBAM or a marker matrix: "
-            "one file, or one a chromosome.",
+            help="PLINK bed or pgen, VCF, BCF, VCF Zarr, BGEN, HapMap, BIMBAM, .ped, .raw or a "
+            "marker matrix: one file, or one a chromosome.",
         ),
     ],
     out: Annotated[

@@ -16,7 +16,11 @@ from gwfm.pipeline.expression.variants import scan_variants
 from gwfm.pipeline.expression.windows import measured_genes, place_windows
 from gwfm.pipeline.run.mapping import TraitMapping
 
-DEFAULT_WINDOW = 1_000_000
+_DEFAULT_WINDOW = 1_000_000
+
+
+def window_of(settings: RunSettings) -> int:
+    return _DEFAULT_WINDOW if settings.cis_window is None else settings.cis_window
 
 
 def map_in_cis(
@@ -32,7 +36,7 @@ def map_in_cis(
             f"{url} places its traits in bases, and the markers have only centimorgans. Give their "
             "physical map with --positions."
         )
-    reach = DEFAULT_WINDOW if settings.cis_window is None else settings.cis_window
+    reach = window_of(settings)
     windows = place_windows(places, reach, space.sites, url)
     measured = measured_genes(places, genes)
     choices = [
@@ -46,8 +50,8 @@ def map_in_cis(
         )
     if len(genes) and (unknown := sum(not measured[name]["gene_annotated"] for name in windows)):
         choices.append(
-            f"{unknown:,} of {len(windows):,} traits are not among the genes that can be named, "
-            "which --gene-type chooses."
+            f"{unknown:,} of {len(windows):,} traits measure no gene that --genes has and "
+            "--gene-type keeps. They are mapped, but their own genes cannot be ranked."
         )
     scan: ScanStretch = partial(scan_variants, space)
     if isinstance(space, CrossWorkspace):

@@ -66,7 +66,7 @@ def _sex(survey: Survey) -> Iterator[str]:
 def _replicates(traits: Sequence[Trait]) -> Iterator[str]:
     if pooled := [trait for trait in traits if trait.n_lines < trait.counts[1] and not trait.sites]:
         most = max(pooled, key=lambda trait: trait.counts[1] - trait.n_lines)
-        others = f", and likewise for {len(pooled) - 1:,} more traits" if pooled[1:] else ""
+        others = f". In all, {len(pooled):,} traits have replicates" if pooled[1:] else ""
         yield (
             f"Records of one genotype are replicates: {most.name} has {most.counts[1]:,} records "
             f"of {most.n_lines:,} genotypes{others}."

@@ -10,6 +10,7 @@ from gwfm.errors import InputError
 from gwfm.io.crosses.cross import CrossSource
 from gwfm.lmm.spaces import MOST_IN_SAMPLE_SPACE, Spaces
 from gwfm.pipeline.crosses.founders import MOST_POSITIONS
+from gwfm.pipeline.expression.mapping import window_of
 from gwfm.pipeline.run.estimates import (
     USUAL_LOCI,
     Sizes,
@@ -43,6 +44,7 @@ class Plan:
     available_bytes: int | None
     kinship: str | None = None
     stages: tuple[StageEstimate, ...] = ()
+    cis_window: int | None = None
 
     @property
     def tasks_at_once(self) -> int | None:
@@ -56,6 +58,8 @@ class Plan:
         fewest, most = min(self.samples_by_trait.values()), max(self.samples_by_trait.values())
         each = f"{most:,}" if fewest == most else f"{fewest:,} to {most:,}"
         loci = "found by the scan" if self.n_regions is None else f"{self.n_regions:,} given"
+        if self.cis_window is not None:
+            loci = f"in cis, within {self.cis_window:,} bases of each trait"
         memory = (
             f"about {self.task_bytes / _GB:.1f} GB a task and {_PROCESS_BYTES / _GB} GB a process"
         )
@@ -163,6 +167,7 @@ def make_plan(settings: RunSettings, inputs: Inputs) -> Plan:
         kinship=_describe_kinship(sizes),
         # Crosses and cis runs have other stages, whose work depends on what the files hold.
         stages=() if inputs.is_cross or inputs.places is not None else stages,
+        cis_window=None if inputs.places is None else window_of(settings),
     )
     if plan.tasks_at_once is not None and plan.tasks_at_once < 1:
         raise InputError(
