@@ -26,6 +26,7 @@ _FIRST_SIGN_BIT = 52
 # Parents that are added up in one pass over the sums.
 _TOGETHER = 4
 _TOTAL, _FACTOR, _IN_VERSION = range(3)
+_LARGEST_TIE_BREAK = 0.25
 
 
 class Parents(NamedTuple):
@@ -61,6 +62,11 @@ class _Scratch(NamedTuple):
     weights: Floats
     sums: Floats
     waiting: Floats
+
+
+def tie_breaks(n_classes: int) -> Floats:
+    """Added to t^2, so that rounding never decides which of two like members is the weaker."""
+    return _LARGEST_TIE_BREAK * (np.arange(n_classes) * math.sqrt(2) % 1)
 
 
 def certain_parents(members: Ints, seed: int = 0) -> Parents:

@@ -13,7 +13,7 @@ from gwfm.arrays import Floats, Ints
 from gwfm.finemapping.fit import Fit, new_fit
 from gwfm.finemapping.ld import RowCache
 from gwfm.finemapping.model import Model
-from gwfm.finemapping.sampled.level import REPLICATES, certain_parents, weigh_level
+from gwfm.finemapping.sampled.level import REPLICATES, certain_parents, tie_breaks, weigh_level
 
 _LINKED_R2 = 0.1
 _MOST_PAIRS = 3
@@ -47,7 +47,7 @@ def _without_linked_pairs(cache: RowCache, states: Ints) -> list[tuple[int, ...]
 
 def _pair_probability(model: Model, cache: RowCache, kept: Ints) -> Floats:
     """Each class's probability of being in a pair that joins `kept`, and not a lone variant."""
-    fit, bias = new_fit(model, cache, len(kept) + 1), np.zeros(model.n_classes)
+    fit, bias = new_fit(model, cache, len(kept) + 1), tie_breaks(model.n_classes)
     bias[kept] = _NEVER_WEAKEST
     alone, log_alone = _weigh(fit, kept[None], bias)
     alone[kept] = 0

@@ -25,13 +25,12 @@ from gwfm.finemapping.sampled.level import (
     Parents,
     certain_parents,
     descend,
+    tie_breaks,
     weigh_level,
 )
 from gwfm.finemapping.sampled.scouting import Scouting
 from gwfm.finemapping.sampled.thinning import GUIDE, ROOT, WEIGHT, Drawn, draw, scale_to_draw
 
-# Added to t^2, so that rounding never decides which of two like members is the weaker.
-_TIE_BREAK = 0.25
 _BUDGET_PER_SHARE = 4
 _LEANEST_LEVEL = 8
 
@@ -63,9 +62,7 @@ def grow_tree(
     """Search with about `budget` parents a level, and keep a sample of `keep` or fewer."""
     size, guide, spare = model.n_classes, scouting.guide.astype(np.float32), None
     # Counting the guide gives a minor mode the ancestors of the main one, which are surely kept.
-    bias = 2 * np.log(model.odds * scouting.guide) + _TIE_BREAK * (
-        np.arange(size) * math.sqrt(2) % 1
-    )
+    bias = 2 * np.log(model.odds * scouting.guide) + tie_breaks(size)
     fit, parents = new_fit(model, cache, cap), certain_parents(np.empty((1, 0), np.int64), seed)
     sums, log_scales = np.zeros((cap, 1 + REPLICATES, size + 1)), np.full(cap, -np.inf)
     samples, log_best, log_heaviest, log_total = [], -math.inf, -math.inf, -math.inf
