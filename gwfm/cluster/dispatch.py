@@ -82,6 +82,12 @@ class Dispatcher:
                     result, messages = fetched.result()
                 except KilledWorker:
                     continue
+                except concurrent.futures.CancelledError as error:
+                    # Dask can drop a task as workers come and go. It is tried again, as if lost.
+                    if client.status != "running":
+                        raise
+                    log.info("%s: Dask cancelled a task: %r", name, error)
+                    continue
                 for level, text in messages:
                     log.log(level, "%s", text)
                 yield number, result
@@ -96,9 +102,9 @@ class Dispatcher:
         try:
             yield
         except Exception as error:
-            cancelled = isinstance(error, concurrent.futures.CancelledError)
-            if not cancelled and self.connection.client.status == "running":
+            if (status := self.connection.client.status) == "running":
                 raise
+            log.info("Dask's client is %s, after %r", status, error)
             raise GwfmError(
                 f"The Dask scheduler was lost in the stage '{name}'. Repeat the command: "
                 "finished work is kept."

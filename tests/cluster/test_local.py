@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 from gwfm import GwfmError
+from gwfm.cluster import dispatch
 from gwfm.cluster.connect import local_processes
 from gwfm.config.cluster import ClusterSettings
 from gwfm.pipeline.core.execution import execute
@@ -108,6 +109,20 @@ def test_tasks_that_a_dying_worker_takes_with_it_are_not_given_up(stages):
         "Doubling", faults.double_all_but_poison, [["a", "poison"], ["b"]]
     )
     assert (sorted(results), lost) == ([["aa"], ["bb"]], ["poison"])
+
+
+def test_a_task_that_dask_cancels_is_tried_again(stages, monkeypatch):
+    fetch, cancelled = dispatch._fetch, []
+
+    async def cancel_the_first(future):
+        if not cancelled:
+            cancelled.append(future.key)
+            await future.client.cancel([future], asynchronous=True)
+        return await fetch(future)
+
+    monkeypatch.setattr(dispatch, "_fetch", cancel_the_first)
+    assert stages.run("Scan", [partial(abs, -1), partial(abs, -2)]) == [1, 2]
+    assert cancelled
 
 
 def test_a_task_that_always_kills_its_worker_ends_the_run_with_a_message(stages):
