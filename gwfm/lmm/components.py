@@ -14,15 +14,16 @@ from gwfm.jit import bare_kernel
 from gwfm.lmm.genotypes import row_squares
 from gwfm.lmm.lapack import add_gram, eigendecompose
 
-_LARGEST_CODE = 127
+# Of a row's half range. Single precision moves a hard call by less.
+_HARD_CALL_ERROR = 1e-5
 _NEGLIGIBLE_VARIANCE = 1e-4
 
 
 @dataclass(frozen=True)
 class Codes:
-    """Rows in a byte a value, as (samples, rows): row k is `scales[k] * (codes[:, k] - means[k])`.
+    """Rows as small integers, (samples, rows): row k is `scales[k] * (codes[:, k] - means[k])`.
 
-    A row's ends and its middle are exact, so hard calls lose nothing.
+    A row's ends and its middle are exact, so hard calls lose nothing in a byte.
     """
 
     codes: Ints
@@ -30,13 +31,18 @@ class Codes:
     scales: Floats
 
     @classmethod
-    def of(cls, rows: Floats) -> Codes:
-        """Uses up `rows`."""
+    def of(cls, rows: Floats, may_round: bool = False) -> Codes:
+        """Uses up `rows`. Dosages and filled calls take two bytes, unless it `may_round` them."""
         low, high = rows.min(axis=1, keepdims=True), rows.max(axis=1, keepdims=True)
-        scales = np.maximum(high - low, 1e-30) / (2 * _LARGEST_CODE)
+        reach = np.maximum(high - low, 1e-30) / 2
         rows -= (low + high) / 2
-        np.rint(np.divide(rows, scales, out=rows), out=rows)
-        return cls(rows.astype(np.int8).T, rows.mean(axis=1, dtype=float), scales[:, 0])
+        rows /= reach
+        fits = may_round or all(abs(row - np.rint(row)).max() < _HARD_CALL_ERROR for row in rows)
+        kind = np.iinfo(np.int8) if fits else np.iinfo(np.int16)
+        # The bounds hold a rounding error back from overflowing.
+        np.rint(np.multiply(rows, kind.max, out=rows), out=rows).clip(-kind.max, kind.max, out=rows)
+        codes: Ints = np.asarray(rows, kind.dtype).T
+        return cls(codes, rows.mean(axis=1, dtype=float), reach[:, 0] / kind.max)
 
 
 @dataclass(frozen=True)

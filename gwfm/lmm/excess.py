@@ -1,4 +1,4 @@
-"""The genetic variance that a summary of the markers does not see.
+"""The genetic variance that a summary of the markers, or too few markers, do not see.
 
 Relatives and small effects act through every variant, and so also along directions that the
 components leave out. The model takes those for noise. Their true variance shows in the scores that
@@ -20,6 +20,19 @@ _EXPECTED = float(np.minimum(fdtri(1, _NOISES, (np.arange(4096) + 0.5) / 4096), 
 _STEPS = 20
 # A variant with less of its variance outside the components has only rounding there.
 _LEAST_SHARE = 0.01
+_MARGIN_OF_A_SUMMARY, _MARGIN_A_DOUBLING, _MOST_MARGIN = 0.1, 0.1, 0.5
+_SAMPLES_A_MARKER = 3
+
+
+def genetic_margin(n_samples: int, n_markers: int, is_summary: bool) -> float:
+    """The share by which a large study's tests raise the genetic variance.
+
+    Half or more of a score's variance is genetic there, and that part differs between variants, as
+    they tag more or fewer others. With many samples a marker it differs more, since the untyped
+    effects that each marker alone tags are then resolved.
+    """
+    margin = _MARGIN_A_DOUBLING * float(np.log2(n_samples / (_SAMPLES_A_MARKER * n_markers)))
+    return min(max(margin, _MARGIN_OF_A_SUMMARY * is_summary), _MOST_MARGIN)
 
 
 def excess_probes(models: Sequence[TraitModel]) -> Floats:

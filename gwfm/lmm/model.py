@@ -13,10 +13,6 @@ from gwfm.lmm.whitening import Whitening
 # A variant that keeps less than this share of its whitened variance, once the covariates are
 # removed, is rounding noise in single precision.
 COLLINEAR = 1e-4
-# In a large study half or more of a score's variance is genetic, and that part differs by about a
-# sixth between variants, as they tag more or fewer others. At the threshold, such a spread is worth
-# this much more of it.
-_GENETIC_MARGIN = 0.1
 
 
 def orthonormal_span(covariates: Floats) -> Floats:
@@ -34,7 +30,7 @@ class RotatedTrait:
     """A trait (n,) and its covariates (c, n) in a basis, which may hold samples that it lacks.
 
     Each of those has an indicator among the covariates, which removes it from the likelihood.
-    `excess` is that of `lmm.excess`, if the kinship is a summary.
+    A large study has the `excess` and the `margin` of `lmm.excess`.
     """
 
     basis: Whitening
@@ -42,7 +38,8 @@ class RotatedTrait:
     values: Floats
     covariates: Floats
     scale: float
-    excess: float | None = None
+    excess: float = 0.0
+    margin: float = 0.0
 
     @classmethod
     def of(
@@ -119,12 +116,12 @@ class TraitModel:
         residual, shrinkage = _rescaled(trait.values * weights, covariates, trait.df)
         sigma = trait.scale * shrinkage
         model = cls(trait.basis, trait.present, weights, covariates, residual, trait.df, sigma)
-        return model if trait.excess is None else model._with_excess(trait.excess, h)
+        return model._widened(trait.excess, trait.margin, h) if trait.margin else model
 
-    def _with_excess(self, excess: float, h: float) -> TraitModel:
+    def _widened(self, excess: float, margin: float, h: float) -> TraitModel:
         """No direction keeps less variance than those that the components leave, with it added."""
         variances = np.maximum(self.weights**-2, self.weights[-1] ** -2 + excess / self.sigma**2)
-        weights = (variances + _GENETIC_MARGIN * (variances - (1 - h))) ** -0.5
+        weights = (variances + margin * (variances - (1 - h))) ** -0.5
         shrinkage = weights / self.weights
         covariates, values = _orthonormal(self.covariates * shrinkage), self.residual * shrinkage
         residual = values - (covariates @ values) @ covariates

@@ -18,6 +18,7 @@ MOST_EXACT_RANK, USUAL_RANK = 8192, 4096
 _ALWAYS_IN_SAMPLE_SPACE = 2500
 # A summary of the markers has to save most of the time to be worth what it leaves out.
 _SAMPLES_FOR_A_COMPONENT = 3
+LARGE_STUDY = _SAMPLES_FOR_A_COMPONENT * USUAL_RANK
 # Each later use of marker space costs more, which the costs here do not count.
 _LEAST_SAVING = 2
 MOST_MODEL_CELLS = 2**25

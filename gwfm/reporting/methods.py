@@ -97,6 +97,11 @@ def _model(findings: Findings) -> Iterator[str]:
             "leave out was estimated from the inflation of the scores, and added to the model "
             "with a safety margin."
         )
+    elif findings.record.get("has_genetic_margin"):
+        yield (
+            "Where a trait had over three samples for each marker, its tests raised the genetic "
+            "variance by a safety margin, for markers that tag many small effects."
+        )
 
 
 def _variants(findings: Findings) -> str:

@@ -78,7 +78,9 @@ def test_an_excess_gives_the_scores_of_the_wider_covariance():
     everyone, y, ones = np.arange(300), polygenic(rng, dosages, 0.5), np.ones((300, 1))
     trait = RotatedTrait.of(marker_basis(dosages[::5], everyone), everyone, y, ones)
     sigma = TraitModel.of(trait, 0.3).sigma
-    model = TraitModel.of(RotatedTrait(**{**vars(trait), "excess": 0.4 * sigma**2}), 0.3)
+    model = TraitModel.of(
+        RotatedTrait(**{**vars(trait), "excess": 0.4 * sigma**2, "margin": 0.1}), 0.3
+    )
     values, vectors = np.linalg.eigh(naive.covariance(naive.kinship(dosages[::5]), 0.3))
     genetic = np.maximum(values - 0.7, 0.4)
     p = naive.projection((vectors * (0.7 + 1.1 * genetic)) @ vectors.T, 1, ones)
@@ -103,6 +105,15 @@ def test_a_locus_too_large_to_hold_has_the_same_ld(monkeypatch):
     assert_allclose(streamed.z, held.z)
     assert_allclose(streamed.rows @ streamed.rows.T, held.rows @ held.rows.T, atol=2e-5)
     assert_allclose(streamed.whitened(np.array([30, 2])), held.rows[[30, 2]], atol=1e-5)
+
+
+@pytest.mark.parametrize(("missing", "size"), [(0, 1), (0.05, 2)])
+def test_codes_take_a_second_byte_only_where_one_would_round(missing, size):
+    rows = standardised(related_dosages(8, 500, 40, missing), 0.01, 0.1)[0]
+    coded = Codes.of(rows.copy())
+    assert coded.codes.itemsize == size
+    assert_allclose(coded.scales * (coded.codes - coded.means), rows.T, atol=2e-4)
+    assert Codes.of(rows, may_round=True).codes.itemsize == 1
 
 
 def test_a_summary_holds_more_than_as_many_markers():

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 import gwfm
 from gwfm.lmm import spaces
-from gwfm.pipeline.run import components
+from gwfm.pipeline.run import components, workspace
 from tests.panels import Panel, polygenic, standardised
 
 
@@ -55,7 +55,7 @@ def test_both_spaces_give_one_result(files, tmp_path, monkeypatch, settings):
     assert_allclose(markers.traits["heritability"], samples.traits["heritability"], atol=1e-3)
     z, expected = (associations(tmp_path / name)["z"] for name in ("markers", "samples"))
     assert z.index.equals(expected.index)
-    assert_allclose(z, expected, atol=0.01)
+    assert_allclose(z, expected, atol=0.002)
     sets = [
         set(result.genes.query("in_set")[["locus", "gene"]].itertuples(index=False))
         for result in (markers, samples)
@@ -91,6 +91,23 @@ def test_what_a_summary_leaves_out_invents_no_loci(tmp_path):
     result = gwfm.run(**panel.write(tmp_path), kinship_rank=64, report=False, out=tmp_path / "out")
     assert result.loci["trait"].nunique() <= 5
     assert 0.7 < result.traits["inflation"].mean() < 1.05
+
+
+def test_many_samples_a_marker_widen_the_tests_and_not_the_heritability(tmp_path, monkeypatch):
+    panel = Panel(7, n_samples=3600, n_variants=150)
+    panel.add_trait("trait", {panel.common(70): 0.9})
+    settings = panel.write(tmp_path) | {"report": False}
+    plain = gwfm.run(**settings, out=tmp_path / "plain")
+    monkeypatch.setattr(workspace, "LARGE_STUDY", 3000)
+    wide = gwfm.run(**settings, out=tmp_path / "wide")
+    assert_allclose(wide.traits["heritability"], plain.traits["heritability"], atol=1e-3)
+    before, after = (associations(tmp_path / name)["z"] ** 2 for name in ("plain", "wide"))
+    # Nearly all of a score's variance is genetic, and 24 samples a marker give a margin of 0.3.
+    assert 1.2 < before.sum() / after.sum() < 1.33
+    assert f"G{panel.common(70)}" in set(wide.genes.query("in_set")["gene"])
+    exported = gwfm.export(tmp_path / "wide", wide.loci["locus"].iloc[0]).variants
+    listed = wide.variants.set_index("variant")["z"]
+    assert_allclose(exported.set_index("variant")["z"][listed.index], listed, rtol=0.05, atol=0.01)
 
 
 def test_a_kinship_file_is_refused_past_the_limit_of_sample_space(files, tmp_path, monkeypatch):

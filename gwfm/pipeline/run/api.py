@@ -16,7 +16,7 @@ from gwfm.pipeline.core.work import content_key
 from gwfm.pipeline.crosses.mapping import map_cross
 from gwfm.pipeline.crosses.positions import open_positions
 from gwfm.pipeline.expression.mapping import map_in_cis
-from gwfm.pipeline.run.choices import announce_choices, summary_choice
+from gwfm.pipeline.run.choices import announce_choices, large_study_choice
 from gwfm.pipeline.run.designs import store_designs
 from gwfm.pipeline.run.ending import Found, conclude
 from gwfm.pipeline.run.inputs import Inputs, place_inputs, read_inputs, require_a_trait
@@ -95,9 +95,10 @@ def _run_stages(execution: Execution, settings: RunSettings, inputs: Inputs) -> 
     traits, unusable = store_designs(space, designs, mapping.direction, mapping.scopes, shared)
     unusable = inputs.unusable | unusable
     require_a_trait(len(traits), unusable)
-    summary = summary_choice(space, traits)
-    decisions = announce_choices(space.survey, traits, unusable, [*mapping.choices, *summary])
-    decisions["kinship_summary"] = space.rank if summary else None
+    choices = [*mapping.choices, *large_study_choice(space, traits)]
+    decisions = announce_choices(space.survey, traits, unusable, choices)
+    decisions["kinship_summary"] = space.rank if any(map(space.has_excess, traits)) else None
+    decisions["has_genetic_margin"] = any(map(space.has_margin, traits))
     decisions["losses"] = announce_losses(inputs.counts, store, annotations)
     execution.record |= {"survey": space.survey_key, **decisions, **mapping.facts}
     identity = {

@@ -28,9 +28,14 @@ def kinship_choice(survey: Survey) -> list[str]:
     return [_KINSHIP[survey.kinship]] if survey.kinship in _KINSHIP else []
 
 
-def summary_choice(space: Workspace, traits: Sequence[Trait]) -> list[str]:
-    if not any(map(space.has_excess, traits)):
+def large_study_choice(space: Workspace, traits: Sequence[Trait]) -> list[str]:
+    if not any(map(space.has_margin, traits)):
         return []
+    if not any(map(space.has_excess, traits)):
+        return [
+            "The study is large, so its tests allow for markers that tag many small effects, if "
+            "there are more than three samples for each marker."
+        ]
     return [
         f"The study is large, so its kinship is summarised by {space.rank:,} components of the "
         "markers. The genetic variance that those leave out is measured, and counted as noise."

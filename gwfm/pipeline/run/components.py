@@ -62,6 +62,7 @@ class StoredComponents:
     key: str
     n_parts: int
     n_samples: int
+    is_summary: bool
 
     @property
     def blocks(self) -> list[range]:
@@ -89,7 +90,7 @@ class StoredComponents:
         else:
             rows, n_markers, linkage = self._summarised(window, read, limits)
             rest = max(n_markers - float(row_squares(rows).sum()) / self.n_samples, 0)
-        coded = Codes.of(rows)
+        coded = Codes.of(rows, may_round=self.is_summary)
         facts: dict[str, Any] = {"means": coded.means, "scales": coded.scales, "linkage": linkage}
         facts |= {"places": np.full(len(rows), window.rows[0]), "starts": window.rows[:1]}
         return coded.codes, facts | {"n_markers": np.array([n_markers]), "rests": np.array([rest])}

@@ -63,13 +63,15 @@ def estimate_stages(sizes: Sizes) -> Iterator[StageEstimate]:
         rank = spaces.rank if wide and spaces.rank else 0
         widths = [rank if spaces.in_marker_space(size) else size for size in sizes.bases]
         pairs, width = max(widths) ** 2, max(widths)
-        codes, costs = min(rank * n, CACHED_BYTES), [spaces.costs(size) for size in sizes.bases]
+        # A whole kinship takes two bytes a value if there are dosages or missing calls.
+        stored = rank * n * (2 if rank == m else 1)
+        codes, costs = min(stored, CACHED_BYTES), [spaces.costs(size) for size in sizes.bases]
         narrow = max((size for size in sizes.bases if size not in wide), default=0)
         operations = sum(spaces.costs(size).kinship for size in wide) + narrow**2 * m
         seconds = operations / _OPERATIONS_A_SECOND + one_pass * (narrow > 0)
         seconds += 3 * _SECONDS_A_GENOTYPE * n * min(m, MOST_MARKERS) * bool(wide)
         memory = max(reading, 12 * min(WINDOW_CELLS, rank * n)) + codes + 4 * pairs
-        yield StageEstimate("kinship", memory, rank * n + 4 * narrow**2, seconds)
+        yield StageEstimate("kinship", memory, stored + 4 * narrow**2, seconds)
         seconds = sum(cost.decomposition for cost in costs) / _OPERATIONS_A_SECOND
         disk = sum(8 * each**2 if each == rank else 4 * each**2 for each in widths)
         memory = (_BYTES_A_PAIR + 8 * (width == rank)) * pairs + codes

@@ -11,13 +11,14 @@ import pyarrow as pa
 
 from gwfm.arrays import Flags, Floats, Ints
 from gwfm.lmm.basis import Basis
+from gwfm.lmm.excess import genetic_margin
 from gwfm.lmm.filters import Filters, Verdict, shows_modes
 from gwfm.lmm.kinship import KinshipSum
 from gwfm.lmm.markers import MarkerBasis
 from gwfm.lmm.model import RotatedTrait, TraitModel
 from gwfm.lmm.reml import VarianceFit
 from gwfm.lmm.scan import Scores
-from gwfm.lmm.spaces import MOST_IN_SAMPLE_SPACE, MOST_MODEL_CELLS, Spaces
+from gwfm.lmm.spaces import LARGE_STUDY, MOST_IN_SAMPLE_SPACE, MOST_MODEL_CELLS, Spaces
 from gwfm.lmm.whitening import Identity, Whitening
 from gwfm.pipeline.core.batches import reads, split
 from gwfm.pipeline.core.work import Item
@@ -154,8 +155,9 @@ class Workspace:
 
     @cached_property
     def components(self) -> StoredComponents:
-        shelf, n_parts = self.shelf("kinship"), len(self.windows)
-        return StoredComponents(shelf, self.kinship_key, n_parts, self.store.n_samples)
+        shelf, n_parts, store = self.shelf("kinship"), len(self.windows), self.store
+        is_summary = self.rank != store.n_variants
+        return StoredComponents(shelf, self.kinship_key, n_parts, store.n_samples, is_summary)
 
     def members(self, trait: Trait) -> tuple[Ints, Floats | None]:
         """The samples of a trait's basis, and their weights."""
@@ -238,6 +240,11 @@ class Workspace:
     def has_excess(self, trait: Trait) -> bool:
         return self.spaces.summarises(trait.n_basis) and self.survey.scans_with_kinship
 
+    def has_margin(self, trait: Trait) -> bool:
+        """With the whole kinship, only at sizes where sample space would never be chosen."""
+        is_large = trait.n_basis > LARGE_STUDY and self.spaces.in_marker_space(trait.n_basis)
+        return self.has_excess(trait) or (is_large and self.survey.scans_with_kinship)
+
     def excess_item(self, trait: Trait) -> Item:
         return Item(self.shelf("fits"), f"{trait.key}-excess.npz")
 
@@ -273,9 +280,12 @@ class Workspace:
 
     def rotated(self, trait: Trait, segment: Segment) -> RotatedTrait:
         rotated = self.as_fitted(trait, segment)
-        if not self.has_excess(trait):
+        if not self.has_margin(trait):
             return rotated
-        return replace(rotated, excess=float(self.excess_item(trait).read()["variance"]))
+        is_summary, n_markers = self.has_excess(trait), self.components.without(range(0))[2]
+        excess = float(self.excess_item(trait).read()["variance"]) if is_summary else 0.0
+        margin = genetic_margin(trait.n_lines, n_markers, is_summary)
+        return replace(rotated, excess=excess, margin=margin)
 
     def as_fitted(self, trait: Trait, segment: Segment) -> RotatedTrait:
         # The format does not require a fit to have its rotation stored.
