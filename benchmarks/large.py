@@ -1,6 +1,7 @@
 """Studies of tens and hundreds of thousands of samples.
 
 python -m benchmarks.large calibration --out DIR   # false loci and recall at 50,000 samples
+python -m benchmarks.large hidden --out DIR        # recall of variants that are not genotyped
 python -m benchmarks.large summary --out DIR       # the summary beside the whole kinship
 python -m benchmarks.large bolt --out DIR          # needs Debian's bolt-lmm
 python -m benchmarks.large scale --out DIR
@@ -21,9 +22,9 @@ from benchmarks.timing import GWFM, Row, Timing, print_table, timed
 from gwfm.simulation.scoring import match_causal
 
 _SAMPLES, _VARIANTS = 50_000, 20_000
-_NULLS, _RARE_NULLS, _WITH_LOCI, _LOCI = 300, 100, 100, 3
+_NULLS, _RARE_NULLS, _TRAITS_A_STRENGTH, _LOCI = 300, 100, 50, 3
 # A variant that is not genotyped must be strong for a sparse array to find it.
-_STRENGTHS = (150.0, 1500.0)
+_MODEST, _STRONG = 150.0, 1500.0
 _UNTUNED_SEED = 7
 _ONE_TRAIT = Traits([4], [False], [400.0])
 
@@ -43,11 +44,13 @@ def _run(folder: Path, *options: object) -> Timing:
     return timed([*GWFM, "run", *inputs, *options])
 
 
-def _accuracy(out: Path, kind: str, n: int, m: int, *options: object) -> Iterator[Row]:
-    nulls = _NULLS + _RARE_NULLS
-    rare = [_NULLS <= number < nulls for number in range(nulls + _WITH_LOCI)]
-    strengths = [_STRENGTHS[number % 2] for number in range(len(rare))]
-    traits = Traits([0] * nulls + [_LOCI] * _WITH_LOCI, rare, strengths)
+def _accuracy(
+    out: Path, kind: str, n: int, m: int, chi_squares: list[float], *options: object
+) -> Iterator[Row]:
+    nulls, with_loci = _NULLS + _RARE_NULLS, _TRAITS_A_STRENGTH * len(chi_squares)
+    rare = [_NULLS <= number < nulls for number in range(nulls + with_loci)]
+    strengths = [chi_squares[number % len(chi_squares)] for number in range(len(rare))]
+    traits = Traits([0] * nulls + [_LOCI] * with_loci, rare, strengths)
     folder = _study(out, kind, n, m, traits, _UNTUNED_SEED)
     _run(folder, "--no-report", "--no-associations", *options)
     result = gwfm.RunResult(str(folder / "out"))
@@ -62,6 +65,12 @@ def _accuracy(out: Path, kind: str, n: int, m: int, *options: object) -> Iterato
         "0/1 nulls with a locus": has_locus[_NULLS:].mean(),
         "heritability": result.traits["heritability"][:_NULLS].mean(),
     }
+    found = causal.dropna(subset="locus")
+    yield {
+        "power": len(found) / len(causal),
+        "recall": f"{found['in_set'].sum()} of {len(found)}",
+        "median set": sizes[found["locus"]].median(),
+    }
     for (strength, genotyped), own in causal.groupby(["strength", "genotyped"]):
         found = own.dropna(subset="locus")
         yield {
@@ -75,14 +84,18 @@ def _accuracy(out: Path, kind: str, n: int, m: int, *options: object) -> Iterato
 
 def calibration_rows(out: Path) -> Iterator[Row]:
     for kind in BREEDERS:
-        yield from _accuracy(out, kind, _SAMPLES, _VARIANTS)
+        yield from _accuracy(out, kind, _SAMPLES, _VARIANTS, [_MODEST])
+
+
+def hidden_rows(out: Path) -> Iterator[Row]:
+    return _accuracy(out, "herd", _SAMPLES, _VARIANTS, [_MODEST, _STRONG])
 
 
 def summary_rows(out: Path) -> Iterator[Row]:
     """At a quarter of the samples, markers and components, where the whole kinship is cheap."""
     for kind in BREEDERS:
         for name, options in {"whole": (), "summary": ("--kinship-rank", 1024)}.items():
-            for row in _accuracy(out, kind, _SAMPLES // 4, _VARIANTS // 4, *options):
+            for row in _accuracy(out, kind, _SAMPLES // 4, _VARIANTS // 4, [_MODEST], *options):
                 yield {"kinship": name} | row
 
 
@@ -116,6 +129,7 @@ def scale_rows(out: Path) -> Iterator[Row]:
 
 PARTS = {
     "calibration": calibration_rows,
+    "hidden": hidden_rows,
     "summary": summary_rows,
     "bolt": bolt_rows,
     "scale": scale_rows,
