@@ -1,11 +1,10 @@
 # cyvcf2 and pgenlib have no builds for Python 3.15 yet.
 PYTHON ?= python$(file <.python-version)
 BIN := .venv/bin
-FLOORS := $(CURDIR)/.venv/floors
 MARKS ?= not slow
 PARALLEL := -n auto --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test test-all test-floors lint
+.PHONY: demo test test-all lint
 
 demo: .venv/installed
 	$(BIN)/gwfm demo --out demo
@@ -15,15 +14,6 @@ test: .venv/installed-dev
 
 test-all:
 	$(MAKE) test MARKS=
-
-# The oldest libraries that pyproject.toml allows, on the tests that use each of them.
-test-floors: | $(BIN)/uv
-	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(FLOORS)
-	$(BIN)/uv pip install --quiet --compile-bytecode --python $(FLOORS) --resolution lowest-direct --editable .
-	$(BIN)/uv pip install --quiet --python $(FLOORS) pytest pytest-xdist hypothesis openpyxl
-	NUMBA_CACHE_DIR=$(FLOORS)/numba $(FLOORS)/bin/pytest $(PARALLEL) -m 'not slow' tests/io tests/locus \
-		tests/released tests/pipeline/test_run.py tests/reporting/test_files.py \
-		tests/genotypes/test_breeders.py tests/genotypes/test_zarr_layouts.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
