@@ -34,6 +34,12 @@ def _halves(count: int, rng: np.random.Generator) -> list[Any]:
     return np.split(rng.permutation(count), [count // 2])
 
 
+def _with_noise(unit: Any, shares: tuple[float, float], rng: np.random.Generator) -> Any:
+    """A trait of which the standardised variant explains a share within those bounds."""
+    share = rng.uniform(*shares)
+    return np.sqrt(share) * unit + np.sqrt(1 - share) * rng.normal(size=len(unit))
+
+
 def _recall(result: gwfm.RunResult, truth: pd.DataFrame) -> Row:
     """`truth` has the right gene_id of each locus."""
     own = result.genes.merge(truth[["locus", "gene_id"]])
@@ -80,9 +86,7 @@ def simulated(out: Path, rng: np.random.Generator) -> Iterator[Row]:
     halves, ids = _halves(store.n_samples, rng), np.array(store.samples.ids)
 
     def measured(row: int, half: Any) -> Any:
-        share = rng.uniform(*_EXPLAINED)
-        values = np.sqrt(share) * units[row, half] + np.sqrt(1 - share) * rng.normal(size=len(half))
-        return pd.Series(values, ids[half])
+        return pd.Series(_with_noise(units[row, half], _EXPLAINED, rng), ids[half])
 
     for case in CASES:
         traits: dict[str, Any] = {}
@@ -152,11 +156,7 @@ def cross(out: Path, rng: np.random.Generator) -> Iterator[Row]:
     is_common = np.abs(dosages.mean(axis=1) / 2 - 0.5) < 0.45
 
     def measured(row: int, shares: tuple[float, float]) -> Any:
-        share, unit = (
-            rng.uniform(*shares),
-            (dosages[row] - dosages[row].mean()) / dosages[row].std(),
-        )
-        return np.sqrt(share) * unit + np.sqrt(1 - share) * rng.normal(size=len(unit))
+        return _with_noise((dosages[row] - dosages[row].mean()) / dosages[row].std(), shares, rng)
 
     causes = [
         (own["position"] - place).abs().idxmin()

@@ -1,5 +1,7 @@
 """Marker space against the dense model."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings, strategies as st
@@ -78,9 +80,7 @@ def test_an_excess_gives_the_scores_of_the_wider_covariance():
     everyone, y, ones = np.arange(300), polygenic(rng, dosages, 0.5), np.ones((300, 1))
     trait = RotatedTrait.of(marker_basis(dosages[::5], everyone), everyone, y, ones)
     sigma = TraitModel.of(trait, 0.3).sigma
-    model = TraitModel.of(
-        RotatedTrait(**{**vars(trait), "excess": 0.4 * sigma**2, "margin": 0.1}), 0.3
-    )
+    model = TraitModel.of(replace(trait, excess=0.4 * sigma**2, margin=0.1), 0.3)
     values, vectors = np.linalg.eigh(naive.covariance(naive.kinship(dosages[::5]), 0.3))
     genetic = np.maximum(values - 0.7, 0.4)
     p = naive.projection((vectors * (0.7 + 1.1 * genetic)) @ vectors.T, 1, ones)

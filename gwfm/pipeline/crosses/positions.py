@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import pairwise, starmap
 
 import numpy as np
 import pyarrow as pa
@@ -38,14 +39,8 @@ class Positions:
 
     @cached_property
     def chromosomes(self) -> dict[str, range]:
-        bounds = self.arrays["bounds"].tolist()
-        return dict(
-            zip(
-                self.arrays["chromosomes"].tolist(),
-                map(range, bounds[:-1], bounds[1:], strict=True),
-                strict=True,
-            )
-        )
+        stretches = starmap(range, pairwise(self.arrays["bounds"].tolist()))
+        return dict(zip(self.arrays["chromosomes"].tolist(), stretches, strict=True))
 
     @property
     def position(self) -> Ints:
