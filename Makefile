@@ -2,6 +2,7 @@
 PYTHON ?= python$(file <.python-version)
 BIN := .venv/bin
 MARKS ?= not slow
+BYTECODE ?= --compile-bytecode
 PARALLEL := -n auto --dist loadfile --no-loadscope-reorder
 
 .PHONY: demo test test-all lint
@@ -27,9 +28,9 @@ $(BIN)/uv:
 	$(BIN)/pip install --quiet uv
 
 .venv/installed: pyproject.toml | $(BIN)/uv
-	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable .
+	$(BIN)/uv pip install --quiet $(BYTECODE) --python $(BIN)/python --editable .
 	touch $@
 
 .venv/installed-dev: pyproject.toml | $(BIN)/uv
-	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable '.[dev]'
+	$(BIN)/uv pip install --quiet $(BYTECODE) --python $(BIN)/python --editable '.[dev]'
 	touch $@

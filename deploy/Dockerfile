@@ -20,7 +20,7 @@ RUN cd /tmp/source \
     && python3 -m venv /tmp/installer \
     && /tmp/installer/bin/pip install --quiet --no-cache-dir --constraint constraints.txt uv \
     && python3 -m venv --without-pip /opt/gwfm \
-    && /tmp/installer/bin/uv pip install --quiet --no-cache \
+    && /tmp/installer/bin/uv pip install --quiet --no-cache --no-compile-bytecode \
         --python /opt/gwfm/bin/python --constraint constraints.txt '.[s3,gcs,kubernetes]' \
     && cd /opt/gwfm/lib/*/site-packages \
     && find matplotlib networkx numba pandas pyarrow scipy -name tests -prune -exec rm -r {} + \
