@@ -50,6 +50,7 @@ def make_base(buildah, folder):
 
 
 @pytest.mark.kubernetes
+@pytest.mark.image
 def test_the_image_runs_the_demo_as_an_ordinary_user_without_compiling(buildah, tmp_path):
     make_base(buildah, tmp_path / "debian")
     arguments = ["--build-arg=BASE=localhost/base"]

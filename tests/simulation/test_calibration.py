@@ -16,7 +16,8 @@ PANEL = {"samples": 400, "variants": 6000, "causal": (1, 2), "traits": 70}
 
 
 def analyse(simulation, assignment):
-    out = f"{simulation.out}/{assignment}"
+    # One folder serves both assignments, so that the second reuses the scan and the search.
+    out = f"{simulation.out}/results"
     run(
         simulation.config,
         out=out,
