@@ -93,7 +93,7 @@ def test_a_trait_with_no_locus_shows_its_best_peak_against_the_threshold(visit, 
     table = page.locator("#traits .listing")
     assert (column(table, "Best p")[-1], column(table, "Threshold")[-1]) == (p, threshold)
     table.get_by_role("link", name="noise").click()
-    card = page.locator("details:target")
+    card = page.locator("details[open]:target")
     sentence = f"at {scan['position'][best]:,} bp, has p = {p} in the scan, and the threshold is"
     assert f"{sentence} {threshold}" in card.inner_text()
     assert f">p = {p}<" in figure_text(card)
